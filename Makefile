@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/.installed
+	mkdir -p out
+	$(BIN)/whyrl explain enduro --steps 1000 --method argmax --method z+ -o out/enduro.npz
+	$(BIN)/whyrl show out/enduro.npz -o out/enduro.mp4
+	$(BIN)/whyrl show out/enduro.npz -o out/enduro.html
+	@echo "Open out/enduro.html in a browser, or play out/enduro.mp4."
+
+test: lint
+	$(BIN)/pytest -n 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/.dev
+	$(BIN)/pip install -c constraints.txt -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/pip install -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,72 @@
+"""See why a reinforcement-learning agent did what it did: load, record, explain, then evaluate or save."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from whyrl.errors import WhyrlError
+from whyrl.levels.games import ENVS
+
+if TYPE_CHECKING:
+    from whyrl.agent import Agent
+    from whyrl.atari.preprocessing import Preprocessing
+    from whyrl.episode import Episode
+    from whyrl.evaluation import evaluate
+    from whyrl.explaining import explain
+    from whyrl.explanation import Explanation, load_explanations
+    from whyrl.levels.level import Level
+    from whyrl.loaders import load
+    from whyrl.recording import record
+    from whyrl.show import save
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "Episode",
+    "Explanation",
+    "Level",
+    "Preprocessing",
+    "WhyrlError",
+    "evaluate",
+    "explain",
+    "load",
+    "load_explanations",
+    "record",
+    "save",
+]
+
+# PyTorch takes a second to import, so each name is fetched on first use.
+_HOMES = {
+    "Agent": "agent",
+    "Episode": "episode",
+    "Explanation": "explanation",
+    "Level": "levels.level",
+    "Preprocessing": "atari.preprocessing",
+    "evaluate": "evaluation",
+    "explain": "explaining",
+    "load": "loaders",
+    "load_explanations": "explanation",
+    "record": "recording",
+    "save": "show",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'whyrl' has no attribute {name!r}")
+    globals()[name] = pkgutil.resolve_name(f"whyrl.{_HOMES[name]}:{name}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+for _id, (_game, _representation) in ENVS.items():
+    gymnasium.register(
+        _id,
+        entry_point="whyrl.levels.env:LevelEnv",
+        vector_entry_point="whyrl.levels.env:LevelVectorEnv",
+        kwargs={"game": _game, "representation": _representation},
+    )

@@ -1,0 +1,96 @@
+"""An Atari game with its preprocessing, for play and for training alike."""
+
+from typing import Any
+
+import ale_py
+import cv2
+import gymnasium
+import numpy as np
+from ale_py import roms
+
+from whyrl.atari.preprocessing import SIZE, Preprocessing
+
+MAX_FRAMES = 108_000  # Half an hour of play, the usual cut-off.
+
+
+class AtariEnv(gymnasium.Env[np.ndarray, int]):
+    """Drives the emulator frame by frame, so nothing else can skip frames as well."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
+
+    def __init__(self, game: str, preprocessing: Preprocessing, render_mode: str | None = None) -> None:
+        self.game, self.preprocessing, self.render_mode = game, preprocessing, render_mode
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        self.ale = ale_py.ALEInterface()
+        self.ale.setFloat("repeat_action_probability", preprocessing.sticky)
+        self.ale.setInt("max_num_frames_per_episode", MAX_FRAMES)
+        self.ale.loadROM(str(roms.get_rom_path(game)))
+        self._actions = self.ale.getMinimalActionSet()
+        self._uses_grey = preprocessing.pipeline.startswith("emulator")
+        self._grey = np.zeros((2, *self.ale.getScreenDims()), np.uint8)
+        self._colour = np.zeros((*self._grey.shape, 3), np.uint8)
+        self._stack = np.zeros((preprocessing.stack, SIZE, SIZE), np.uint8)
+        self.action_space = gymnasium.spaces.Discrete(len(self._actions))  # type: ignore[assignment]
+        self.observation_space = gymnasium.spaces.Box(0, 255, self._stack.shape, np.uint8)
+
+    def get_action_meanings(self) -> list[str]:
+        return [action.name for action in self._actions]
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        settings = self.preprocessing
+        if seed is not None and settings.sticky:  # The emulator reads its seed only when it loads a game.
+            self.ale.setInt("random_seed", int(self.np_random.integers(2**31)))
+            self.ale.loadROM(str(roms.get_rom_path(self.game)))
+        self.ale.reset_game()
+        for _ in range(self.np_random.integers(1, settings.max_noops + 1) if settings.max_noops else 0):
+            self.ale.act(ale_py.Action.NOOP)
+        self._grab(0)
+        self._grab(1)
+        if self._actions[1] == ale_py.Action.FIRE:
+            for action in settings.start_actions:
+                self._repeat(action)
+        self._stack = np.zeros_like(self._stack)
+        self._stack[-1 if settings.zero_start else 0 :] = self._frame()
+        return self._stack, {"lives": self.ale.lives()}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        reward = self._repeat(action)
+        self._stack = np.concatenate([self._stack[1:], self._frame()[None]])
+        over = self.ale.game_over(with_truncation=False)
+        return self._stack, reward, over, self.ale.game_truncated(), {"lives": self.ale.lives()}
+
+    def render(self) -> Any:
+        """The colour maximum of the two screens that the agent saw; one alone drops bullets and ghosts."""
+        return np.maximum(*self._colour)
+
+    def _repeat(self, action: int) -> float:
+        reward = 0.0
+        for left in reversed(range(self.preprocessing.skip)):
+            reward += self.ale.act(self._actions[action])
+            if left < 2:
+                self._grab(left)
+        if self.preprocessing.skip == 1:
+            self._grab(1)
+        return reward
+
+    def _grab(self, slot: int) -> None:
+        if self._uses_grey:
+            self.ale.getScreenGrayscale(self._grey[slot])
+        if self.render_mode or not self._uses_grey:
+            self.ale.getScreenRGB(self._colour[slot])
+
+    def _frame(self) -> np.ndarray:
+        match self.preprocessing.pipeline:
+            case "grey-resize":
+                return _resize(cv2.cvtColor(self.render(), cv2.COLOR_RGB2GRAY))
+            case "resize-grey":
+                return cv2.cvtColor(_resize(self.render()), cv2.COLOR_RGB2GRAY)
+            case "emulator-grey":
+                return _resize(np.maximum(*self._grey))
+            case "emulator-bilinear":
+                return np.maximum(*(_resize(screen, cv2.INTER_LINEAR) for screen in self._grey))
+
+
+def _resize(screen: np.ndarray, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
+    return cv2.resize(screen, (SIZE, SIZE), interpolation=interpolation)

@@ -1,0 +1,56 @@
+"""How an emulator's screens become an agent's input. Stored with the agent and the episode."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from whyrl.errors import WhyrlError, unknown, whole_number
+
+SIZE = 84
+Pipeline = Literal["grey-resize", "resize-grey", "emulator-grey", "emulator-bilinear"]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The defaults are the standard of Mnih et al. (2015), as most PyTorch projects write it.
+
+    pipeline: "grey-resize" and "resize-grey" use OpenCV's grey and area resize, in that order, on
+        the maximum of the last two screens. "emulator-grey" starts from the emulator's own grey.
+        "emulator-bilinear" does too, resizes bilinearly, and takes the maximum last.
+    start_actions: played after a reset, in games whose action 1 is FIRE.
+    zero_start: the stack starts as black frames, not as copies of the first one.
+    """
+
+    pipeline: Pipeline = "grey-resize"
+    skip: int = 4
+    stack: int = 4
+    max_noops: int = 30
+    start_actions: tuple[int, ...] = (1,)
+    zero_start: bool = False
+    sticky: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.pipeline not in get_args(Pipeline):
+            raise unknown("pipeline", self.pipeline, get_args(Pipeline))
+        whole_number("skip", self.skip, 1, 60)
+        whole_number("stack", self.stack, 1, 32)
+        whole_number("max_noops", self.max_noops, 0, 1000)
+        object.__setattr__(self, "start_actions", tuple(self.start_actions))
+
+
+def games() -> list[str]:
+    from ale_py import roms
+
+    return list(roms.get_all_rom_ids())
+
+
+def find_game(name: str) -> str | None:
+    """The ROM behind `enduro`, `ALE/Enduro-v5`, `EnduroNoFrameskip-v4` and the like.
+
+    The name only picks the game. Frame skip and sticky actions come from `Preprocessing`.
+    """
+    bare = re.sub(r"^(ale_py:)?(ale/)?|(noframeskip|deterministic)?-v\d+$|[\s_.]", "", name.lower())
+    roms = {rom.replace("_", ""): rom for rom in games()}
+    if bare.removesuffix("-ram") in roms and bare.endswith("-ram"):
+        raise WhyrlError(f"{name} shows the console's memory, not its screen. Pass it as an environment object.")
+    return roms.get(bare.replace("-", ""))

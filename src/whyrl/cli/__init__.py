@@ -1,0 +1,37 @@
+"""The `whyrl` command. Commands import what they need when they run, so that help is quick."""
+
+import signal
+import sys
+
+import typer
+
+from whyrl.cli import commands
+from whyrl.errors import WhyrlError
+
+app = typer.Typer(
+    help="See why a reinforcement-learning agent did what it did.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    commands.explain,
+    commands.show,
+    commands.studio,
+    commands.evaluate,
+    commands.reproduce,
+    commands.train,
+):
+    app.command()(command)
+app.command("list")(commands.list_everything)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that drafts are removed.
+    try:
+        app(prog_name="whyrl")
+    except WhyrlError as error:
+        print(f"whyrl: {error}", file=sys.stderr)
+        sys.exit(2)

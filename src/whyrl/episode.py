@@ -1,0 +1,64 @@
+"""What an agent saw and did."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whyrl.atari.preprocessing import Preprocessing
+from whyrl.files import PathLike
+from whyrl.frames import Frames
+from whyrl.levels.level import Level
+from whyrl.levels.rules import Rules
+
+
+@dataclass(eq=False, repr=False)
+class Episode:
+    """Step t is `observations[t]`, the `actions[t]` taken there, and the raw `rewards[t]` that followed.
+
+    States that were not played have no actions or rewards.
+    """
+
+    observations: np.ndarray
+    actions: Any = None
+    rewards: Any = None
+    ends: Any = None  # True at the last step of each game.
+    screens: Frames | None = None
+    action_names: list[str] = field(default_factory=list)
+    env: str = ""
+    preprocessing: Preprocessing | None = None  # Set if we made the observations from the screens.
+    levels: list[Level] | None = None  # After play, one more than there are actions.
+    rules: Rules | None = None
+    representation: str = ""
+    outcome: str = ""  # Why a level agent stopped, as a sentence.
+
+    def __len__(self) -> int:
+        return len(self.observations)
+
+    def __repr__(self) -> str:
+        score = "" if self.rewards is None else f", reward {self.rewards.sum():g}"
+        return f"Episode({self.env or 'states'}, {len(self)} steps{score})"
+
+    @cached_property
+    def frames(self) -> Any:
+        """The colour frames as one uint8 array `(N, rows, columns, 3)`, or None. `screens[t]` unpacks just one."""
+        if self.levels is not None:
+            from whyrl.levels.art import draw
+
+            return np.stack([np.asarray(draw(level)) for level in self.levels[: len(self)]])
+        if self.screens is None:
+            return None
+        return np.fromiter(map(self.screens.__getitem__, range(len(self))), (np.uint8, self.screens.shape), len(self))
+
+    def save(self, path: PathLike) -> None:
+        """Write an `.npz` that `Episode.load` opens."""
+        from whyrl.archive import write
+
+        write(path, self, [])
+
+    @staticmethod
+    def load(path: PathLike) -> "Episode":
+        from whyrl.archive import read
+
+        return read(path)[0]

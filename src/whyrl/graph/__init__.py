@@ -1,0 +1,1 @@
+"""A network as a short list of operations, recorded from one forward pass."""

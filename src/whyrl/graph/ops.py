@@ -1,0 +1,259 @@
+"""The operations that every network is reduced to.
+
+An operation describes one state: `shape` has no batch axis. Called on tensors that have one, it
+treats each state alone, so no result can depend on what else is in the batch.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+@dataclass(eq=False, repr=False)
+class Op:
+    inputs: Sequence["Op"]
+    shape: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class Input(Op):
+    pass
+
+
+@dataclass(eq=False, repr=False)
+class Constant(Op):
+    """Takes the network's input only to learn the batch size."""
+
+    value: Tensor
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        return self.value.expand(len(xs[0]), *self.shape)
+
+
+@dataclass(eq=False, repr=False)
+class Gather(Op):
+    """Any slice, transpose, broadcast, padding or concatenation.
+
+    `index` points into the flattened inputs laid end to end, and one past them for a zero. It is
+    None for a plain reshape.
+    """
+
+    index: Tensor | None
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        n = len(xs[0])
+        if self.index is None:
+            return xs[0].reshape(n, *self.shape)
+        flat = torch.cat([*(x.reshape(n, -1) for x in xs), xs[0].new_zeros(n, 1)], 1)
+        return flat.index_select(1, self.index).view(n, *self.shape)
+
+
+@dataclass(eq=False, repr=False)
+class Layer(Op):
+    """A convolution or a dense layer, which is a convolution over its whole input."""
+
+    weight: Tensor
+    bias: Tensor
+
+    @property
+    def kernel(self) -> Tensor:
+        """The weights as `(out, row, column, channel)`."""
+        raise NotImplementedError
+
+    @property
+    def geometry(self) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
+        """The stride, and the padding to the left, right, top and bottom."""
+        return (1, 1), (0, 0, 0, 0)
+
+    def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        return self.apply(xs[0], self.weight, self.bias)
+
+
+@dataclass(eq=False, repr=False)
+class Conv(Layer):
+    stride: tuple[int, int]
+    padding: tuple[int, int, int, int]
+    dilation: tuple[int, int]
+    groups: int
+
+    def __post_init__(self) -> None:
+        self.weight = self.weight.contiguous(memory_format=torch.channels_last)
+
+    @property
+    def geometry(self) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
+        return self.stride, self.padding
+
+    @cached_property
+    def kernel(self) -> Tensor:
+        """Groups and dilation are spelt out as zeros."""
+        (out, channels, h, w), (dy, dx) = self.weight.shape, self.dilation
+        full = self.weight.new_zeros(out, dy * (h - 1) + 1, dx * (w - 1) + 1, channels * self.groups)
+        for rows, weight, first in zip(
+            full.chunk(self.groups), self.weight.chunk(self.groups), range(0, full.shape[3], channels), strict=True
+        ):
+            rows[:, ::dy, ::dx, first : first + channels] = weight.permute(0, 2, 3, 1)
+        return full
+
+    def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        left, right, top, bottom = self.padding
+        if (left, top) != (right, bottom):
+            x, left, top = F.pad(x, self.padding), 0, 0
+        return F.conv2d(x, weight, bias, self.stride, (top, left), self.dilation, self.groups)
+
+
+@dataclass(eq=False, repr=False)
+class Dense(Layer):
+    """Reads an image in row, column, channel order."""
+
+    @property
+    def kernel(self) -> Tensor:
+        return self.weight.view(len(self.weight), *cells(self.inputs[0].shape))
+
+    def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return F.linear(x if x.ndim == 2 else to_cells(x).flatten(1), weight, bias)
+
+
+@dataclass(eq=False, repr=False)
+class Affine(Op):
+    """`x * scale + shift`: a constant factor, a normalisation or BatchNorm."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, xs[0], self.scale)
+
+
+@dataclass(eq=False, repr=False)
+class Sum(Op):
+    factors: Sequence[float]
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        total = xs[0] * self.factors[0]
+        for x, factor in zip(xs[1:], self.factors[1:], strict=True):
+            total = total.add(x, alpha=factor)
+        return total
+
+
+@dataclass(eq=False, repr=False)
+class Function(Op):
+    """An operation that PyTorch computes for us. Its class says which LRP rule applies."""
+
+    name: str
+    function: Callable[..., Tensor]
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        return self.function(*xs)
+
+
+@dataclass(eq=False, repr=False)
+class Activation(Function):
+    slope: float | None = field(default=None)  # Below zero, for ReLU (0) and LeakyReLU.
+
+
+class Average(Function):
+    """Average pooling."""
+
+
+class Total(Average):
+    """A mean or sum over the last axis."""
+
+
+class MaxPool(Function):
+    pass
+
+
+class Norm(Function):
+    """LayerNorm or GroupNorm."""
+
+
+class Softmax(Function):
+    """Over the last axis. Has a rule only at the head of a network."""
+
+
+class Opaque(Function):
+    """Anything else. It runs and has a gradient, but no LRP rule."""
+
+
+@dataclass(eq=False, repr=False)
+class Dueling(Op):
+    """Eq. 10 of Huber et al. on a value `(atoms,)` and advantages `(actions * atoms,)`."""
+
+    centred: bool
+
+    def parts(self, value: Tensor, advantage: Tensor) -> tuple[Tensor, Tensor]:
+        """The two summands, as `(N, 1, atoms)` and `(N, actions, atoms)`."""
+        advantage = advantage.view(len(value), -1, value.shape[1])
+        return value[:, None], advantage - advantage.mean(1, keepdim=True) if self.centred else advantage
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        return torch.add(*self.parts(*xs)).view(-1, *self.shape)
+
+
+@dataclass(eq=False, repr=False)
+class Expectation(Op):
+    """Q from a distribution `(actions, atoms)`. The second input is the logits behind it."""
+
+    support: Tensor
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        return (xs[0] * self.support).sum(2)
+
+
+def cells(shape: tuple[int, ...]) -> tuple[int, int, int]:
+    """Any value's shape as (rows, columns, channels)."""
+    return (shape[1], shape[2], shape[0]) if len(shape) == 3 else (1, 1, prod(shape))
+
+
+def to_cells(x: Tensor) -> Tensor:
+    """A batch as `(N, rows, columns, channels)`."""
+    return x.permute(0, 2, 3, 1) if x.ndim == 4 else x.reshape(len(x), 1, 1, -1)
+
+
+def from_cells(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return x.view(-1, *cells(shape)).permute(0, 3, 1, 2) if len(shape) == 3 else x.view(-1, *shape)
+
+
+def ancestry(*outputs: Op, through: Callable[[Op], bool] = lambda _: True) -> list[Op]:
+    """All that `outputs` are computed from, each after its inputs."""
+    order: dict[Op, None] = {}
+    stack = [(op, False) for op in reversed(outputs)]
+    while stack:
+        op, ready = stack.pop()
+        if ready or not through(op):
+            order[op] = None
+        elif op not in order:
+            stack += [(op, True), *((source, False) for source in reversed(op.inputs))]
+    return list(order)
+
+
+def evaluate(ops: Sequence[Op], values: dict[Op, Tensor]) -> dict[Op, Tensor]:
+    """Add to `values` each of `ops` that is not yet there."""
+    for op in ops:
+        if op not in values:
+            values[op] = op(*[values[source] for source in op.inputs])
+    return values
+
+
+def pull(function: Callable[..., Tensor], xs: Sequence[Tensor], gradient: Tensor) -> list[Tensor]:
+    """The gradient at each of `xs`, given the one at `function(*xs)`."""
+    with torch.enable_grad():
+        xs = [x.detach().requires_grad_(x.is_floating_point()) for x in xs]
+        y = function(*xs)
+        if y.requires_grad:
+            y.backward(gradient.view_as(y))  # type: ignore[no-untyped-call]
+    return [torch.zeros_like(x, dtype=torch.float32) if x.grad is None else x.grad for x in xs]

@@ -1,0 +1,40 @@
+"""An episode's key moments, by HIGHLIGHTS-DIV as Huber, Weitz, André and Amir (2021) use it."""
+
+import numpy as np
+
+CONTEXT = 10  # Steps shown on each side of a moment,
+GAP = 10  # and steps between two clips.
+SAMPLE = 1000
+
+
+def key_moments(outputs: np.ndarray, states: np.ndarray, count: int = 5) -> list[int]:
+    """The steps where the choice of action matters most, kept apart in time and in looks. In time order."""
+    ranked = np.sort(outputs, 1)
+    importance = ranked[:, -1] - ranked[:, -min(2, outputs.shape[1])]
+    flat = states.reshape(len(states), -1)
+    sample = flat[np.random.default_rng(0).permutation(len(flat))[:SAMPLE]]
+    threshold = np.percentile(_distances(sample)[np.triu_indices(len(sample), 1)], 3) if len(flat) > 1 else 0
+    chosen: list[int] = []
+    for step in np.argsort(-importance, kind="stable").tolist():
+        if all(abs(step - other) >= CONTEXT + GAP for other in chosen):
+            shown = (flat[clip(other, len(flat))].astype(np.float32) for other in chosen)
+            if all(np.linalg.norm(frames - flat[step], axis=1).min() > threshold for frames in shown):
+                chosen.append(step)
+        if len(chosen) == count:
+            break
+    return sorted(chosen)
+
+
+def clip(step: int, length: int) -> range:
+    return range(max(0, step - CONTEXT), min(length, step + CONTEXT + 1))
+
+
+def _distances(points: np.ndarray) -> np.ndarray:
+    products = np.zeros((len(points),) * 2)
+    for start in range(0, points.shape[1], 2048):
+        part = points[:, start : start + 2048]
+        part = part.compress(part.min(0) != part.max(0), axis=1).astype(np.float32)
+        part -= part.mean(0)
+        products += part @ part.T
+    squares = products.diagonal()
+    return np.sqrt((squares[:, None] + squares - 2 * products).clip(min=0))

@@ -1,0 +1,62 @@
+"""whyrl's own agent files: safetensors, with a description in the metadata.
+
+The tensors are `conv.N` and `dense.N` for the trunk, which flattens channel-last, then `value.N`
+and `advantage.N`, or `actor.N` and `critic.N`. A ReLU follows every layer but a head's last.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from whyrl.agent import Agent
+from whyrl.atari.preprocessing import Preprocessing, find_game
+from whyrl.errors import WhyrlError
+from whyrl.files import PathLike, atomic, check_version
+from whyrl.levels.rules import Rules
+from whyrl.levels.view import View
+from whyrl.loaders import networks as net
+
+FORMAT, VERSION = "whyrl-agent", 1
+
+
+def write(path: PathLike, tensors: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
+    """Each entry of the description becomes one entry of the metadata, as JSON."""
+    metadata = {"format": FORMAT, "format_version": str(VERSION), **{k: json.dumps(v) for k, v in description.items()}}
+    with atomic(path) as draft:
+        draft.write_bytes(save({name: tensor.contiguous() for name, tensor in tensors.items()}, metadata))
+
+
+def describe(metadata: Mapping[str, str]) -> dict[str, Any]:
+    check_version(int(metadata["format_version"]), VERSION)
+    return {key: json.loads(text) for key, text in metadata.items() if key != "format"}
+
+
+def build(weights: net.Weights, description: Mapping[str, Any]) -> Agent:
+    architecture = description["architecture"]
+
+    def layers(section: str) -> list[nn.Module]:
+        return [net.named(weights, name) for name in net.numbered(weights, section)]
+
+    convs = zip(net.numbered(weights, "conv"), architecture["strides"], strict=True)
+    network = nn.Sequential(
+        net.Divide(architecture["divide"]),
+        net.activated(net.named(weights, name, stride, architecture["padding"]) for name, stride in convs),
+        net.FlattenChannelLast(),
+        net.activated(layers("dense")),
+    )
+    agent = Agent(network, input_shape=tuple(architecture["input"]), metadata=dict(description))
+    if architecture["head"] == "dueling":
+        network.append(net.Dueling(net.mlp(layers("value")), net.mlp(layers("advantage"))))
+        agent.env, agent.takes_bytes = find_game(description["environment"]), True
+        agent.preprocessing = Preprocessing(**description["preprocessing"])
+    elif architecture["head"] == "actor-critic":
+        network.append(net.ActorCritic(net.mlp(layers("actor")), net.mlp(layers("critic"))))
+        seen = description["preprocessing"]
+        agent.view = View(Rules(**seen["rules"]), seen["representation"], seen["window"])
+        agent.env, agent.declared_outputs = agent.view.env_id, "logits"
+    else:
+        raise WhyrlError(f"its head, {architecture['head']!r}, is unknown to this version. Upgrade whyrl.")
+    return agent

@@ -1,0 +1,75 @@
+"""OpenAI Baselines' deepq, saved by joblib, alone or inside an ActWrapper."""
+
+import io
+
+import torch
+from torch import Tensor, nn
+
+from whyrl.agent import Agent
+from whyrl.atari.preprocessing import SIZE, Preprocessing
+from whyrl.errors import WhyrlError
+from whyrl.loaders import networks as net
+from whyrl.loaders.inert import Inert, array, read_pickle
+from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.npz import open_zip
+
+SCOPE = "deepq/q_func/"
+
+
+def read(data: bytes) -> Agent:
+    variables = _variables(data)
+
+    def take(name: str, stride: int = 1) -> nn.Module:
+        kernel, bias = ("weights", "biases") if f"{name}/weights" in variables else ("w", "b")
+        return net.layer(
+            net.from_tensorflow(variables.pop(f"{name}/{kernel}")), variables.pop(f"{name}/{bias}"), stride
+        )
+
+    def stream(scope: str) -> nn.Module:
+        count = sum(name.startswith(f"{scope}/fully_connected") for name in variables) // 2
+        return net.mlp(take(f"{scope}/fully_connected{f'_{n}' * bool(n)}") for n in range(count))
+
+    parts: list[nn.Module] = []
+    if "convnet/Conv/weights" in variables:
+        channels, size = variables["convnet/Conv/weights"].shape[2], SIZE
+        for name, stride in zip(("Conv", "Conv_1", "Conv_2"), net.NATURE_STRIDES, strict=True):
+            padding = net.same_padding([size] * 2, variables[f"convnet/{name}/weights"].shape[:2], [stride] * 2)
+            parts += [padding, take(f"convnet/{name}", stride), nn.ReLU()]
+            size = -(-size // stride)
+        parts.append(net.FlattenChannelLast())
+    elif "c1/w" in variables:
+        channels, convs = variables["c1/w"].shape[2], map(take, ("c1", "c2", "c3"), net.NATURE_STRIDES)
+        parts += [net.activated(convs), net.FlattenChannelLast(), take("fc1"), nn.ReLU()]
+    else:
+        raise WhyrlError("it is a Baselines agent, but not on one of the two Atari networks (conv_only and cnn).")
+    advantage, dueling = stream("action_value"), any(name.startswith("state_value") for name in variables)
+    parts.append(net.Dueling(stream("state_value"), advantage) if dueling else advantage)
+    if variables:
+        raise WhyrlError(f"it has layers that whyrl cannot place: {', '.join(list(variables)[:4])}.")
+    network, preprocessing = nn.Sequential(net.Divide(), *parts), Preprocessing(start_actions=(1, 2))
+    return Agent(network, preprocessing=preprocessing, input_shape=(channels, SIZE, SIZE), takes_bytes=True)
+
+
+def _variables(data: bytes) -> dict[str, Tensor]:
+    saved = read_pickle(data)
+    if isinstance(saved, tuple | list) and saved and isinstance(saved[0], bytes):
+        with open_zip(io.BytesIO(saved[0]), MAX_BYTES) as archive:
+            if "model" not in archive.namelist():
+                raise WhyrlError(
+                    "it wraps a TensorFlow checkpoint. Save it again with Baselines from September 2018 on."
+                )
+            saved = read_pickle(archive.read("model"))
+    names = (
+        [name for name in saved if isinstance(name, str) and name.startswith(SCOPE)] if isinstance(saved, dict) else []
+    )
+    if not names:
+        held = saved.name if isinstance(saved, Inert) else type(saved).__name__
+        raise WhyrlError(
+            f"it is a pickled {held[:80]}, not a Baselines deepq agent, and whyrl runs no pickled code. "
+            "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
+        )
+    return {
+        name.removeprefix(SCOPE).removesuffix(":0"): torch.from_numpy(array(saved[name]).astype("f4"))
+        for name in names
+        if "/Adam" not in name
+    }

@@ -1,0 +1,130 @@
+"""The parts from which loaders rebuild networks. Sizes always come from the weights."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from whyrl.errors import WhyrlError, whole_number
+
+Weights = Mapping[str, Tensor]
+NATURE_STRIDES = (4, 2, 1)
+
+
+def layer(weight: Tensor, bias: Tensor | None, stride: int | tuple[int, int] = 1, padding: int = 0) -> nn.Module:
+    """A convolution or a dense layer, from weights in PyTorch's order."""
+    module: nn.Conv2d | nn.Linear
+    if weight.ndim == 4:
+        module = nn.Conv2d(
+            1, 1, (weight.shape[2], weight.shape[3]), stride, whole_number("padding", padding, 0, 64), device="meta"
+        )
+        module.out_channels, module.in_channels = weight.shape[:2]
+    else:
+        module = nn.Linear(1, 1, device="meta")
+        module.out_features, module.in_features = weight.shape
+    module.weight = nn.Parameter(weight.float().contiguous())
+    module.bias = nn.Parameter(torch.zeros(len(weight)) if bias is None else bias.float().reshape(len(weight)))
+    return module
+
+
+def named(weights: Weights, name: str, stride: int = 1, padding: int = 0) -> nn.Module:
+    return layer(weights[f"{name}.weight"], weights[f"{name}.bias"], stride, padding)
+
+
+def from_tensorflow(kernel: Tensor) -> Tensor:
+    return kernel.permute(3, 2, 0, 1) if kernel.ndim == 4 else kernel.T
+
+
+def same_padding(size: Sequence[int], kernel: Sequence[int], stride: Sequence[int]) -> nn.Module:
+    """TensorFlow's SAME: any odd cell goes to the bottom or right."""
+    down, across = (max(0, (-(-n // s) - 1) * s + k - n) for n, k, s in zip(size, kernel, stride, strict=True))
+    return nn.ZeroPad2d((across // 2, across - across // 2, down // 2, down - down // 2))
+
+
+def numbered(weights: Weights, prefix: str) -> list[str]:
+    """The layers `prefix.0`, `prefix.2` and so on, in order."""
+    numbers = (
+        key.removeprefix(f"{prefix}.").removesuffix(".weight") for key in weights if key.startswith(f"{prefix}.")
+    )
+    return [f"{prefix}.{number}" for number in sorted(filter(str.isdigit, numbers), key=int)]
+
+
+def activated(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
+    """Each layer followed by the activation."""
+    return nn.Sequential(*(part for each in layers for part in (each, activation())))
+
+
+def mlp(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU) -> nn.Module:
+    """The activation between the layers only."""
+    return activated(layers, activation)[:-1]
+
+
+def convolutions(weights: Weights, names: Sequence[str], strides: Sequence[int] = NATURE_STRIDES) -> nn.Module:
+    return activated(named(weights, name, stride) for name, stride in zip(names, strides, strict=True))
+
+
+def try_out(network: nn.Module, shape: tuple[int, ...]) -> Any:
+    """The output for a blank state, which shows whether the layers fit together."""
+    if not 0 < torch.Size(shape).numel() <= 2**24:
+        raise WhyrlError(f"its input has shape {shape}; the limit is {2**24:,} numbers.")
+    with torch.no_grad():
+        return network(torch.zeros(1, *shape))
+
+
+class Divide(nn.Module):
+    def __init__(self, by: float = 255) -> None:
+        super().__init__()
+        self.by = by
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x / self.by
+
+
+class FlattenChannelLast(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 2, 3, 1).flatten(1)
+
+
+class Dueling(nn.Module):
+    """With several atoms to a value, the result is `(N, actions * atoms)`."""
+
+    def __init__(self, value: nn.Module, advantage: nn.Module) -> None:
+        super().__init__()
+        self.value, self.advantage = value, advantage
+
+    def forward(self, x: Tensor) -> Tensor:
+        v = self.value(x)[:, None]
+        a = self.advantage(x).unflatten(1, (-1, v.shape[2]))
+        return (v + a - a.mean(1, keepdim=True)).flatten(1)
+
+
+class ActorCritic(nn.Module):
+    def __init__(self, actor: nn.Module, critic: nn.Module) -> None:
+        super().__init__()
+        self.actor, self.critic = actor, critic
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.actor(x), self.critic(x)
+
+
+class Categorical(nn.Module):
+    """C51: logits `(N, actions * atoms)` to Q-values."""
+
+    def __init__(self, support: Tensor) -> None:
+        super().__init__()
+        self.support = nn.Parameter(support.float())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x.unflatten(1, (-1, len(self.support))).softmax(2) * self.support).sum(2)
+
+
+class QuantileMean(nn.Module):
+    """QR-DQN: `(N, quantiles, actions)`, flat or not, to Q-values."""
+
+    def __init__(self, quantiles: int) -> None:
+        super().__init__()
+        self.quantiles = quantiles
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.reshape(len(x), self.quantiles, -1).mean(1)

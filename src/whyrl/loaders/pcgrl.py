@@ -1,0 +1,49 @@
+"""gym-pcgrl's agents. Their `model_N.pkl` is a ZIP archive, and its weights say which game it is for."""
+
+import io
+import zipfile
+from collections.abc import Iterable
+
+import torch
+from torch import nn
+
+from whyrl.agent import Agent
+from whyrl.errors import WhyrlError
+from whyrl.levels.games import GAMES
+from whyrl.levels.rules import Rules
+from whyrl.levels.view import View
+from whyrl.loaders import networks as net
+from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.npz import read_arrays
+
+
+def read(archive: zipfile.ZipFile) -> Agent:
+    arrays = read_arrays(io.BytesIO(archive.read("parameters")), MAX_BYTES)
+    weights = {
+        name.removeprefix("model/").removesuffix(":0"): torch.from_numpy(a.astype("f4")) for name, a in arrays.items()
+    }
+    first = weights.get("c1/w", torch.zeros(0, 0, 0))
+    game = next((game for game in GAMES.values() if (3, 3, game.channels) == first.shape[:3]), None)
+    actions = len(weights.get("pi/b", ())) - len(game.tiles) if game else 0
+    representation = "wide" if "c8/w" in weights else {1: "narrow", 4: "turtle"}.get(actions)
+    if game is None or representation is None:
+        raise WhyrlError("it is a Stable Baselines 2 agent, but not one of gym-pcgrl's for Binary, Zelda or Sokoban.")
+
+    def take(name: str, stride: int = 1, padding: int = 0) -> nn.Module:
+        return net.layer(net.from_tensorflow(weights[f"{name}/w"]), weights[f"{name}/b"], stride, padding)
+
+    def flat(layers: Iterable[nn.Module]) -> nn.Sequential:
+        return net.activated(layers).append(net.FlattenChannelLast())
+
+    if representation == "wide":
+        trunk = net.activated(take(f"c{n}", padding=1) for n in range(1, 9))
+        critic = flat(
+            take(name, stride) for name, stride in (("v1", 2), ("v2", 2), ("v4", 1)) if f"{name}/w" in weights
+        )
+        heads = net.ActorCritic(net.FlattenChannelLast(), critic.append(take("vf")))
+    else:
+        strides = (1, 1, 1) if game.name == "sokoban" else (2, 2, 1)
+        trunk = flat(map(take, ("c1", "c2", "c3"), strides)).extend([take("fc1"), nn.ReLU()])
+        heads = net.ActorCritic(take("pi"), take("vf"))
+    view = View(Rules(game.name), representation)
+    return Agent(nn.Sequential(trunk, heads), "", "logits", env=view.env_id, view=view, input_shape=view.shape)

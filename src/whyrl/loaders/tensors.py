@@ -1,0 +1,98 @@
+"""Read PyTorch files as data, and find the state dicts in them."""
+
+import pickle
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import torch
+from torch import Tensor
+
+from whyrl.errors import WhyrlError
+from whyrl.files import check_size
+from whyrl.loaders.inert import Inert
+from whyrl.npz import open_zip
+
+MAX_BYTES = 2 * 2**30
+NUMPY = [
+    "dtype",
+    "ndarray",
+    *(f"{core}.multiarray.{f}" for core in ("core", "_core") for f in ("scalar", "_reconstruct")),
+]
+BOOKKEEPING = ["argparse.Namespace", "types.SimpleNamespace", "pathlib.PosixPath", "pathlib.WindowsPath"]
+
+
+def _empty_list(*_: Any) -> list[Any]:
+    return []
+
+
+# What training checkpoints keep beside their weights. It is skipped over, never built.
+STAND_INS: list[Any] = [
+    *((Inert, name) for name in [*BOOKKEEPING, *(f"numpy.{name}" for name in NUMPY)]),
+    (_empty_list, "collections.deque"),
+]
+
+
+def read_torch(file: Path | IO[bytes]) -> Any:
+    if zipfile.is_zipfile(file):
+        with open_zip(file, MAX_BYTES) as archive:
+            if any(name.endswith("/constants.pkl") for name in archive.namelist()):
+                raise WhyrlError("it is TorchScript, which is code. Save the state_dict() and use --model.")
+    if not isinstance(file, Path):
+        file.seek(0)
+    try:
+        with torch.serialization.safe_globals(STAND_INS), warnings.catch_warnings(action="ignore"):
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        wanted = re.search(r"GLOBAL (\S+)", str(error))
+        if not wanted:
+            raise ValueError("its pickle cannot be read") from error
+        raise WhyrlError(
+            f"it holds a pickled object ({wanted[1]}), such as a whole module, and opening that would run code. "
+            "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
+        ) from error
+
+
+def state_dicts(checkpoint: Any) -> dict[str, dict[str, Tensor]]:
+    """Each set of named tensors, by its place in the checkpoint, without the prefixes that wrappers add."""
+    found = {
+        place: {_bare(key): tensor for key, tensor in tensors.items()} for place, tensors in _nested(checkpoint, "", 3)
+    }
+    for tensors in found.values():
+        check_size("as float32, the network", 4 * sum(tensor.numel() for tensor in tensors.values()), MAX_BYTES)
+    return found
+
+
+def _nested(value: Any, place: str, depth: int) -> Iterator[tuple[str, dict[str, Tensor]]]:
+    if isinstance(value, list | tuple):
+        value = {str(number): item for number, item in enumerate(value[:8])}
+    if not isinstance(value, Mapping) or "param_groups" in value:
+        return
+    tensors = {key: item for key, item in value.items() if isinstance(key, str) and isinstance(item, Tensor)}
+    if any(tensor.ndim > 1 for tensor in tensors.values()):
+        yield place, tensors
+    for key, item in list(value.items())[:64] if depth else ():
+        if isinstance(key, str):
+            yield from _nested(item, f"{place}.{key}".lstrip("."), depth - 1)
+
+
+def _bare(key: str) -> str:
+    return re.sub(r"^(module\.)+", "", key.replace("_orig_mod.", ""))
+
+
+def the_one(places: list[str]) -> str:
+    """Of several networks that fit, the one that plays: not the target copy."""
+    playing = [place for place in places if not re.search("target|tgt|old", place.lower())] or places
+    if len(playing) > 1:
+        raise WhyrlError(
+            f"it holds several networks ({', '.join(playing)}). Save the one to explain in a file of its own."
+        )
+    return playing[0]
+
+
+def summary(weights: Mapping[str, Tensor], most: int = 12) -> str:
+    listed = [f"{key} {tuple(tensor.shape)}" for key, tensor in list(weights.items())[:most]]
+    return ", ".join(listed) + (f" and {len(weights) - most} more" if len(weights) > most else "")

@@ -1,0 +1,119 @@
+"""The table of methods. Each is a function from a `Query` and keyword options to named arrays."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+from whyrl.errors import WhyrlError, unknown
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    source: str | Callable[..., Any]  # "module:function" in this package, imported on first use.
+    caption: str
+    style: str = "size"  # What pictures draw: "size", "sign", "gain" (positive only) or "above-average".
+    reads_graph: bool = True  # It needs the network's inner operations, not only its outputs.
+    on_cells: dict[str, Any] = field(default_factory=dict)  # Defaults for tiles and features, unlike pixels.
+    chunk: int = 2**16  # Most states in one call.
+    threads: bool = True
+
+    @cached_property
+    def function(self) -> Callable[..., dict[str, Any]]:
+        return pkgutil.resolve_name(f"{__name__}.{self.source}") if isinstance(self.source, str) else self.source
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        parameters = inspect.signature(self.function).parameters.values()
+        return {p.name: p.default for p in parameters if p.kind == p.KEYWORD_ONLY}
+
+    def options(self, given: dict[str, Any], *, cells: bool) -> dict[str, Any]:
+        for name in given.keys() - self.defaults.keys() if isinstance(self.source, str) else ():
+            raise unknown(f"option of {self.name}", name, self.defaults)
+        return {**self.defaults, **(self.on_cells if cells else {}), **given}
+
+
+_signed = partial(Method, style="sign")
+_perturbing = partial(Method, reads_graph=False, chunk=8)
+_LOCAL = {"radius": 1, "sigma": 1.0}
+
+METHODS = {
+    method.name: method
+    for method in [
+        Method(
+            "argmax", "lrp.recipes:argmax", "Colour marks the few things that did most to make up the agent's score."
+        ),
+        Method("z+", "lrp.recipes:z_plus", "Colour marks everything that added to the agent's score."),
+        _signed("epsilon", "lrp.recipes:epsilon", "One colour added to the agent's score, and the other took from it."),
+        _signed("contrast", "lrp.recipes:contrast", "One colour speaks for this action, and the other for its rivals."),
+        _signed("gradient", "gradients:gradient", "A slight increase here would raise, or lower, the action's score."),
+        _signed(
+            "integrated-gradients",
+            "gradients:integrated_gradients",
+            "Colour shows how each part raised or lowered the score, compared with a blank input.",
+            chunk=8,
+        ),
+        _signed(
+            "guided-backprop", "gradients:guided_backprop", "Colour outlines patterns that excite the active units."
+        ),
+        _signed("deconvolution", "gradients:deconvolution", "Colour outlines patterns that the network is tuned to."),
+        Method("grad-cam", "gradients:grad_cam", "Colour marks the rough regions that support the action."),
+        _signed("guided-grad-cam", "gradients:guided_grad_cam", "Colour outlines patterns in the supporting regions."),
+        _perturbing(
+            "occlusion",
+            "perturbation.recipes:occlusion",
+            "Hiding what speaks for the action lowers its score; hiding what speaks against it raises it.",
+            style="sign",
+            on_cells={"patch": 1},
+            chunk=64,
+        ),
+        _perturbing(
+            "blur",
+            "perturbation.recipes:blur",
+            "Blurring the coloured places changes the outputs most.",
+            on_cells=_LOCAL,
+        ),
+        _perturbing(
+            "sarfa",
+            "perturbation.recipes:sarfa",
+            "Hiding the coloured places hurts this action and leaves the others alone.",
+            on_cells={"radius": 0, "fill": "blank"},
+        ),
+        _perturbing(
+            "rise",
+            "perturbation.recipes:rise",
+            "When random parts are hidden, the action scores best if the coloured places stay visible.",
+            style="above-average",
+            on_cells={"grid": None},
+        ),
+        _perturbing(
+            "action-based",
+            "perturbation.recipes:action_based",
+            "What it is looking at: the darker a tile's box, the more its next move depends on seeing that tile.",
+            chunk=256,
+        ),
+        _perturbing(
+            "reward-based",
+            "reward:reward_based",
+            "What is worth changing: the darker a tile's box, the more the level gains if that tile is replaced.",
+            style="gain",
+            chunk=256,
+        ),
+    ]
+}
+
+
+def find(method: str | Callable[..., Any]) -> Method:
+    if callable(method):
+        from whyrl.methods.own import own
+
+        name, caption = getattr(method, "__name__", "own"), (getattr(method, "__doc__", None) or "Your own method.")
+        return Method(name, partial(own, method), caption.strip().split("\n")[0], "sign", False, threads=False)
+    if not isinstance(method, str):
+        raise WhyrlError(f"method must be one name or one function, not {method!r}.")
+    if method.lower() not in METHODS:
+        raise unknown("method", method, METHODS)
+    return METHODS[method.lower()]

@@ -1,0 +1,1 @@
+"""Methods that change part of the input and watch the output."""

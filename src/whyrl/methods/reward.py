@@ -1,0 +1,27 @@
+"""Reward-based saliency, in which the agent plays no part."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from whyrl.levels.edits import edit_rewards
+from whyrl.methods.query import Query
+
+
+def reward_based(query: Query, *, criteria: Any = None, weights: Any = None) -> dict[str, np.ndarray]:
+    """Tian and Liao, section 3.2: the best reward for writing any other tile in each cell.
+
+    `criteria` and `weights` adjust those of the episode, as in `Rules`.
+    """
+    query.need_levels("reward-based", "occlusion")
+    rules = query.episode.rules
+    assert rules is not None
+    if criteria or weights:
+        rules = replace(
+            rules, criteria={**rules.criteria, **(criteria or {})}, weights={**rules.weights, **(weights or {})}
+        )
+    tiles = np.stack([level.tiles for level in query.levels])
+    rewards = edit_rewards(tiles, rules)
+    np.put_along_axis(rewards, tiles[..., None], -np.inf, 3)
+    return {"maps": rewards.max(3), "best_tiles": rewards.argmax(3).astype(np.int8)}

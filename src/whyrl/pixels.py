@@ -1,0 +1,33 @@
+"""States as a network's input: float32, scaled, and with images channel-last in memory."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from whyrl.jit import kernel
+
+
+def to_network(states: np.ndarray, scale: float) -> Tensor:
+    if states.ndim != 4:
+        return torch.from_numpy(np.multiply(states, np.float32(scale), dtype=np.float32, order="C"))
+    n, channels, rows, columns = states.shape
+    planes = np.require(states, np.uint8 if states.dtype == np.uint8 else np.float32, "CW").reshape(n, channels, -1)
+    cells = torch.empty(n, rows, columns, channels, dtype=torch.float32)
+    _interleave(planes, np.float32(scale), cells.numpy().reshape(n, -1))
+    return cells.permute(0, 3, 1, 2)
+
+
+@kernel
+def _interleave(planes: np.ndarray, scale: np.float32, cells: np.ndarray) -> None:
+    """PyTorch takes a quarter of a forward pass to do this."""
+    states, channels, size = planes.shape
+    for n in range(states):
+        source, target = planes[n], cells[n]
+        if channels == 4:  # A stride known in advance lets the loop vectorise.
+            for i in range(size):
+                for c in range(4):
+                    target[4 * i + c] = source[c, i] * scale
+        else:
+            for c in range(channels):
+                for i in range(size):
+                    target[np.uint64(channels * i + c)] = source[c, i] * scale

@@ -1,0 +1,110 @@
+"""What to draw of an explanation, in which colours and how brightly. Pictures and pages both read this."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whyrl.episode import Episode
+from whyrl.errors import unknown
+from whyrl.explanation import Explanation
+from whyrl.names import action_names
+
+Colour = tuple[int, int, int]
+AMBER, BLUE = (255, 176, 0), (64, 156, 255)
+PALETTES = {
+    "paper": {"value": (255, 48, 48), "advantage": (40, 255, 80)},
+    "colourblind": {"value": BLUE, "advantage": AMBER},
+}
+GAMMA = 0.7  # Below 1, so that faint relevance still shows.
+RAMPS = {  # For levels, light to dark.
+    1: [(255, 226, 138), (250, 150, 60), (214, 48, 78), (84, 10, 92)],
+    -1: [(198, 228, 250), (96, 168, 232), (36, 96, 196), (14, 34, 104)],
+}
+
+
+@dataclass
+class Layer:
+    """One colour of a picture: the positive (`sign` 1), negative (-1) or absolute (0) part of a track."""
+
+    name: str
+    track: int
+    sign: int
+    colour: Colour
+    scale: float = 1.0  # The value that gets the full colour, throughout the episode.
+
+    def strength(self, tracks: list[np.ndarray]) -> np.ndarray:
+        values = tracks[self.track]
+        return np.minimum((np.maximum(values * self.sign, 0) if self.sign else np.abs(values)) / self.scale, 1) ** GAMMA
+
+
+class Drawing:
+    def __init__(self, explanation: Explanation, palette: str = "paper") -> None:
+        self.explanation, self.episode = explanation, explanation.episode
+        self.kind = "level" if self.episode.levels else "vector" if self.episode.observations.ndim == 2 else "image"
+        self.apart = bool(explanation.streams) and self.kind == "image"
+        if self.apart:
+            self.layers = [
+                Layer(name, n, 0, stream_colours(palette)[name]) for n, name in enumerate(explanation.streams)
+            ]
+        elif explanation.style == "sign":
+            self.layers = [Layer("for", 0, 1, AMBER), Layer("against", 0, -1, BLUE)]
+        elif explanation.style == "size":
+            self.layers = [Layer("relevance", 0, 0, AMBER)]
+        else:
+            self.layers = [Layer(explanation.style.replace("-", " "), 0, 1, AMBER)]
+        self.peaks = np.array([[self._peak(track) for track in self.tracks(t)] for t in range(len(explanation))])
+        for layer in self.layers:
+            peaks = self.peaks[:, layer.track][self.peaks[:, layer.track] > 0]
+            if len(peaks):  # Pixels are too many to read one by one, so their brightest few may saturate.
+                layer.scale = float(0.6 * np.quantile(peaks, 0.8) if self.kind == "image" else np.quantile(peaks, 0.95))
+
+    def tracks(self, step: int) -> list[np.ndarray]:
+        """The signed maps behind the layers."""
+        e = self.explanation
+        found = [maps[step] for maps in e.streams.values()] or [e.maps[step]]
+        found = [
+            track.sum(0) if track.ndim == 3 else track
+            for track in (found if self.apart else [sum(found[1:], found[0])])
+        ]
+        return [track - track.mean() for track in found] if e.style == "above-average" else found
+
+    def _peak(self, track: np.ndarray) -> float:
+        return float(max(track.max(), 0 if self.explanation.style in ("gain", "above-average") else -track.min()))
+
+    def shares(self, tracks: list[np.ndarray]) -> list[float]:
+        """Each stream's part of the relevance in the map."""
+        totals = [float(np.abs(track).sum()) for track in tracks]
+        return [total / (sum(totals) or 1) for total in totals] if self.apart else []
+
+    def note(self, step: int) -> str:
+        if self.peaks[step].any():
+            return ""
+        if self.explanation.style == "gain":
+            return "Empty map: no single change gains anything"
+        return "Empty map" if self.explanation.unassigned is None else "Empty map: no evidence, all is unassigned"
+
+
+def stream_colours(palette: str) -> dict[str, Colour]:
+    name = palette.lower().replace("color", "colour").replace("-", "")
+    if name not in PALETTES:
+        raise unknown("palette", palette, PALETTES)
+    return PALETTES[name]
+
+
+def names_of_actions(explanation: Explanation) -> list[str]:
+    return explanation.episode.action_names or action_names(explanation.episode.env, explanation.outputs.shape[1])
+
+
+def own_input(episode: Episode, step: int) -> np.ndarray:
+    """What the agent saw, as bytes: a colour image, or the newest frame of a stack."""
+    state = episode.observations[step]
+    image = state if state.ndim == 2 else state.transpose(1, 2, 0) if len(state) == 3 else state[-1]
+    if image.dtype == np.uint8 and image.max() > 1:
+        return np.ascontiguousarray(image)
+    low, high = min(float(image.min()), 0), max(float(image.max()), 1)
+    return np.ascontiguousarray((image - low) * (255 / (high - low)), np.uint8)
+
+
+def is_aligned(episode: Episode) -> bool:
+    """Only our own preprocessing is known to keep the whole screen. Another's may crop or rearrange it."""
+    return episode.screens is not None and episode.preprocessing is not None

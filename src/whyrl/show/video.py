@@ -1,0 +1,42 @@
+"""Video, written a frame at a time."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from PIL import Image
+
+from whyrl.show.text import BACKGROUND
+
+
+def write_video(frames: Iterable[np.ndarray], path: Path, kind: str, fps: int) -> None:
+    """`kind` is "mp4" (H.264, as browsers play it) or "gif"."""
+    options = {"movflags": "+faststart"} if kind == "mp4" else {}
+    with av.open(f"file:{path}", "w", kind, options=options) as container:
+        if kind == "mp4":
+            stream = container.add_stream("libx264", fps, {"preset": "superfast", "crf": "21"})
+            stream.pix_fmt = "yuv420p"
+        else:
+            stream = container.add_stream("gif", fps)
+            stream.pix_fmt = "pal8"
+        for number, pixels in enumerate(frames):
+            frame = _yuv(pixels) if kind == "mp4" else _indexed(pixels)
+            if number == 0:
+                stream.width, stream.height = frame.width, frame.height
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def _yuv(pixels: np.ndarray) -> av.VideoFrame:
+    even = cv2.copyMakeBorder(pixels, 0, len(pixels) % 2, 0, pixels.shape[1] % 2, cv2.BORDER_CONSTANT, value=BACKGROUND)
+    return av.VideoFrame.from_ndarray(cv2.cvtColor(even, cv2.COLOR_RGB2YUV_I420), "yuv420p")  # type: ignore[arg-type]
+
+
+def _indexed(pixels: np.ndarray) -> av.VideoFrame:
+    image = Image.fromarray(pixels).quantize(256, Image.Quantize.FASTOCTREE)
+    palette = np.full((256, 4), 255, np.uint8)
+    colours = np.reshape(image.getpalette() or [], (-1, 3))
+    palette[: len(colours), 1:] = colours
+    return av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type]

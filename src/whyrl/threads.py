@@ -1,0 +1,38 @@
+"""Spread chunks of work over the threads that PyTorch is allowed."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+
+A, B = TypeVar("A"), TypeVar("B")
+
+
+def in_threads(function: Callable[[A], B], items: Sequence[A]) -> Iterator[B]:
+    """`map`, in order and with few results waiting. `torch.set_num_threads` sets the width."""
+    threads = torch.get_num_threads()
+    if threads == 1 or len(items) == 1:
+        yield from map(function, items)
+        return
+    waiting: deque[Future[B]] = deque()
+    with one_thread(), ThreadPoolExecutor(threads) as pool:  # New threads take their width from this one.
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For small steps. On a busy machine, PyTorch's threads spend them waiting for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
