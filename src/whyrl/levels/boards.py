@@ -1,0 +1,72 @@
+"""Many levels under design at once: the state that both environments and the trainer share."""
+
+import numpy as np
+
+from whyrl.errors import WhyrlError, positive_number
+from whyrl.levels.edits import play
+from whyrl.levels.games import REPRESENTATIONS
+from whyrl.levels.level import Level
+from whyrl.levels.measure import measure_all
+from whyrl.levels.view import View
+from whyrl.levels.walks import walled
+
+
+class Boards:
+    def __init__(self, view: View, count: int, change_percentage: float) -> None:
+        self.view, self.rules = view, view.rules
+        facts, (rows, columns) = self.rules.facts, self.rules.size
+        share = change_percentage and min(positive_number("change_percentage", change_percentage), 1)
+        self.max_changes = max(1, int(share * columns * rows))
+        self.max_steps = self.max_changes * rows * columns
+        self._grids, self._pitch = walled(np.zeros((count, rows, columns), np.int8)), columns + 2
+        self._kind = facts.number, REPRESENTATIONS.index(view.representation), len(facts.tiles)
+        self.positions = np.zeros((count, 2), np.int64)
+        self.stats = np.zeros((count, len(facts.stats)), np.int64)
+        self.goals = self.rules.goal_ranges(self.stats)
+        self.changes, self.steps = np.zeros(count, np.int64), np.zeros(count, np.int64)
+
+    @property
+    def tiles(self) -> np.ndarray:
+        return self._grids.reshape(len(self._grids), -1, self._pitch)[:, 1:-1, 1:-1]
+
+    def random_tiles(self, count: int, rng: np.random.Generator, *, first: bool = False) -> np.ndarray:
+        """After an environment's first episode, Binary draws a new share of floor for each level."""
+        draws = rng.random((count, *self.rules.size))
+        if self.rules.game == "binary" and not first:
+            return draws > rng.random((count, 1, 1))
+        return np.searchsorted(np.cumsum(self.rules.facts.start[:-1]), draws)
+
+    def start(self, which: np.ndarray, tiles: np.ndarray, rng: np.random.Generator) -> None:
+        """Begin episodes on the boards numbered `which`, with the agent on a random cell."""
+        self.tiles[which] = tiles
+        self.positions[which] = rng.integers(self.rules.size, size=(len(which), 2))
+        self.stats[which] = measure_all(self._kind[0], self._grids[which], self._pitch, self.stats.shape[1])
+        self.goals[which] = self.rules.goal_ranges(self.stats[which])
+        self.changes[which] = self.steps[which] = 0
+
+    def step(self, actions: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Rewards, which boards are solved, and which have run out of changes or steps."""
+        count = len(self.view.action_names)
+        if (
+            actions.shape != self.steps.shape
+            or actions.dtype.kind not in "iu"
+            or actions.min() < 0
+            or actions.max() >= count
+        ):
+            raise WhyrlError(
+                f"Each of the {len(self.steps)} actions must be a whole number from 0 to {count - 1}: {actions}."
+            )
+        state = self._grids, self._pitch, self.positions, self.stats
+        rewards, solved = play(
+            *self._kind, *state, actions.astype(np.int64), self.rules.reward_table, self.goals, self.changes
+        )
+        self.steps += 1
+        if self.view.representation == "narrow":
+            self.positions = rng.integers(self.rules.size, size=self.positions.shape)
+        return rewards, solved, ~solved & ((self.changes >= self.max_changes) | (self.steps >= self.max_steps))
+
+    def observe(self, which: slice | list[int] = slice(None)) -> np.ndarray:
+        return self.view.observe(self.tiles[which], self.view.origins_at(self.positions[which]))
+
+    def level(self, n: int) -> Level:
+        return Level(self.rules.game, self.tiles[n], None if self.view.wide else self.positions[n])

@@ -1,0 +1,154 @@
+"""How a level agent sees a level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whyrl.episode import Episode
+from whyrl.errors import WhyrlError, unknown
+from whyrl.jit import kernel
+from whyrl.levels.games import REPRESENTATIONS, WALL, env_id
+from whyrl.levels.level import Level, size_text
+from whyrl.levels.rules import Rules, check_size
+
+
+@dataclass(frozen=True)
+class View:
+    """Narrow and turtle agents see a `window` centred on themselves, with wall beyond the level.
+
+    Wide agents see the whole level. Observations are uint8 `(channels, rows, columns)`.
+    """
+
+    rules: Rules
+    representation: str
+    window: Any = None
+
+    def __post_init__(self) -> None:
+        if self.representation not in REPRESENTATIONS:
+            raise unknown("representation", self.representation, REPRESENTATIONS)
+        window = self.rules.size if self.wide else self.window or (self.rules.facts.crop,) * 2
+        object.__setattr__(self, "window", tuple(int(side) for side in window))
+        check_size([side // 3 + 1 for side in self.window])
+
+    @property
+    def wide(self) -> bool:
+        return self.representation == "wide"
+
+    @property
+    def env_id(self) -> str:
+        return env_id(self.rules.game, self.representation)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rules.facts.channels, *self.window
+
+    @property
+    def channel_last_shape(self) -> tuple[int, ...]:
+        """gym-pcgrl's own layout, which we also take."""
+        return *self.window, self.rules.facts.channels
+
+    @property
+    def blank(self) -> float:
+        """A hidden tile. Where 0 means floor and 1 wall, it is half of each."""
+        return 0.5 if self.rules.facts.channels == 1 else 0.0
+
+    @cached_property
+    def action_names(self) -> list[str]:
+        writes = [f"place {'floor' if tile == 'empty' else tile}" for tile in self.rules.facts.tiles]
+        if self.wide:
+            return [f"{write} at row {r + 1}, column {c + 1}" for r, c in np.ndindex(self.window) for write in writes]
+        moves = ["move left", "move right", "move up", "move down"]
+        return [*(moves if self.representation == "turtle" else ["skip"]), *writes]
+
+    def for_level(self, level: Level) -> "View":
+        """This view at the level's size, if the agent can take the level."""
+        level.check()
+        if level.game != self.rules.game:
+            raise WhyrlError(f"This is a {level.game} level, but the agent designs {self.rules.game} levels.")
+        if level.tiles.shape == self.rules.size:
+            return self
+        if self.wide:
+            raise WhyrlError(
+                f"The level is {size_text(level.tiles.shape)}, but this agent takes only {size_text(self.rules.size)} "
+                "(rows x columns, without the outer wall). Resize the level, or use a narrow or turtle agent."
+            )
+        return replace(self, rules=replace(self.rules, size=level.tiles.shape))
+
+    def placed(self, level: Level) -> Level:
+        """With the agent in the middle, if it stands nowhere yet."""
+        return level if level.position else Level(level.game, level.tiles, np.array(level.tiles.shape) // 2)
+
+    def origins(self, levels: Sequence[Level]) -> np.ndarray:
+        """Where each level's top left cell lies in its window."""
+        if not self.wide and any(level.position is None for level in levels):
+            raise WhyrlError(
+                f"The level has no position, and what a {self.representation} agent does depends on where it stands. "
+                "Give Level(game, tiles, position=(row, column))."
+            )
+        return self.origins_at(np.array([level.position or (0, 0) for level in levels]))
+
+    def origins_at(self, positions: np.ndarray) -> np.ndarray:
+        return np.zeros_like(positions) if self.wide else np.floor_divide(self.window, 2) - positions
+
+    def observe(self, tiles: np.ndarray, origins: np.ndarray) -> np.ndarray:
+        observations = np.empty((len(tiles), *self.shape), np.uint8)
+        _observe(np.ascontiguousarray(tiles, np.int8), origins, observations)
+        return observations
+
+    def adopt(self, episode: Episode) -> Episode:
+        """Another agent's episode, or the environments' default observations in either layout, as this agent sees them."""
+        if episode.levels:
+            return replace(episode, observations=self.episode(episode.levels[: len(episode)]).observations)
+        states, default = episode.observations, replace(self, window=None)
+        if states.shape[1:] in (self.channel_last_shape, default.channel_last_shape):
+            states = states.transpose(0, 3, 1, 2)
+        if states.shape[1:] == default.shape != self.shape and (states.sum(1) == 1).all():
+            corner = self.origins_at(np.floor_divide(default.window, 2))
+            states = self.observe(states.argmax(1), np.tile(corner, (len(states), 1)))
+        return replace(episode, observations=states)
+
+    def episode(self, levels: Sequence[Level]) -> Episode:
+        """Levels as states that were not played."""
+        sizes = {level.tiles.shape for level in levels}
+        if len(sizes) > 1:
+            raise WhyrlError(f"The levels are {' and '.join(map(size_text, sizes))}. Explain one size at a time.")
+        rules = [self.for_level(level) for level in levels][-1].rules
+        return Episode(
+            self.observe(np.stack([level.tiles for level in levels]), self.origins(levels)),
+            action_names=self.action_names,
+            env=self.env_id,
+            levels=[level.copy() for level in levels],
+            rules=rules,
+            representation=self.representation,
+        )
+
+
+@kernel
+def _observe(tiles: np.ndarray, origins: np.ndarray, out: np.ndarray) -> None:
+    _, channels, rows, columns = out.shape
+    plane, flat = rows * columns, out.reshape(len(out), -1)
+    for n in range(len(tiles)):
+        cells, top, left = flat[n], origins[n, 0], origins[n, 1]
+        walls = cells[min(WALL, channels - 1) * plane :]
+        for i in range(len(cells)):
+            cells[i] = 0
+        for i in range(plane):
+            walls[i] = 1
+        for y in range(max(top, 0), min(top + tiles.shape[1], rows)):
+            for x in range(max(left, 0), min(left + tiles.shape[2], columns)):
+                tile = tiles[n, y - top, x - left]
+                walls[y * columns + x] = tile == WALL
+                if channels > 1:
+                    cells[tile * plane + y * columns + x] = 1
+
+
+def crop(maps: np.ndarray, origins: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Maps over windows `(N, ..., rows, columns)` as maps over levels, with zeros out of view."""
+    out = np.zeros((*maps.shape[:-2], *size), maps.dtype)
+    for level, window, (top, left) in zip(out, maps, origins.tolist(), strict=True):
+        part = window[..., max(top, 0) : top + size[0], max(left, 0) : left + size[1]]
+        level[..., max(-top, 0) :, max(-left, 0) :][..., : part.shape[-2], : part.shape[-1]] = part
+    return out

@@ -1,0 +1,14 @@
+"""bfloat16 for a network's trunk, where the hardware has it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+@contextmanager
+def mixed_precision(device: torch.device) -> Iterator[torch.dtype]:
+    """Yields the type that inputs should have."""
+    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    with torch.autocast(device.type, torch.bfloat16, enabled=half):
+        yield torch.bfloat16 if half else torch.float32
