@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from whyrl.agent import Agent
     from whyrl.atari.preprocessing import Preprocessing
     from whyrl.episode import Episode
-    from whyrl.evaluation import evaluate
+    from whyrl.evaluation.evaluating import evaluate
     from whyrl.explaining import explain
     from whyrl.explanation import Explanation, load_explanations
     from whyrl.levels.level import Level
@@ -43,7 +43,7 @@ _HOMES = {
     "Explanation": "explanation",
     "Level": "levels.level",
     "Preprocessing": "atari.preprocessing",
-    "evaluate": "evaluation",
+    "evaluate": "evaluation.evaluating",
     "explain": "explaining",
     "load": "loaders",
     "load_explanations": "explanation",

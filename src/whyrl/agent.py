@@ -12,6 +12,7 @@ from whyrl.atari.preprocessing import Preprocessing
 from whyrl.episode import Episode
 from whyrl.errors import WhyrlError
 from whyrl.graph.graph import Graph, Outputs, read
+from whyrl.graph.mode import plain_float32
 from whyrl.graph.ops import Conv
 from whyrl.graph.trace import Trace
 from whyrl.levels.level import Level
@@ -51,11 +52,20 @@ class Agent:
 
     def predict(self, states: Any) -> np.ndarray:
         """`(N, actions)`: Q-values, or probabilities for a policy."""
+        graph, scores = self._run(states)
+        return finite(graph.predictions(scores).cpu().numpy())
+
+    def scores(self, states: Any) -> np.ndarray:
+        """`(N, actions)`: Q-values, or logits for a policy."""
+        return finite(self._run(states)[1].cpu().numpy())
+
+    def _run(self, states: Any) -> tuple[Graph, Tensor]:
         batch = self.episode_of(states).observations
         graph = self.graph(batch)
         size = chunk_size(graph)
-        chunks = [graph.run(self.inputs(batch[i : i + size]))[graph.scores] for i in range(0, len(batch), size)]
-        return finite(graph.predictions(torch.cat(chunks)).cpu().numpy())
+        with plain_float32(self.device):
+            chunks = [graph.run(self.inputs(batch[i : i + size]))[graph.scores] for i in range(0, len(batch), size)]
+        return graph, torch.cat(chunks)
 
     def episode_of(self, states: Any) -> Episode:
         """Any form of states as an episode whose observations this agent can take."""
@@ -66,7 +76,7 @@ class Agent:
                 raise WhyrlError(f"Levels were given, but {self.name} is not a level agent. Try whyrl.load('zelda').")
             return self.view.episode(states)
         episode = states if isinstance(states, Episode) else Episode(_array(states))
-        if self.view and episode.observations.shape[1:] != self.view.shape:
+        if self.view and episode.observations.ndim == 4:
             episode = self.view.adopt(episode)
         self._check(episode.observations)
         return episode
@@ -85,8 +95,9 @@ class Agent:
                 self._graphs.pop(shape, None)
                 raise
             except Exception as error:  # The user's own code.
+                cause = str(error).partition("\n")[0] or repr(error)
                 raise WhyrlError(
-                    f"{self.name} cannot take states of shape {shape}: {str(error).splitlines()[0] if str(error) else error!r}. "
+                    f"{self.name} cannot take states of shape {shape}: {cause}. "
                     "States are a batch, (N, channels, rows, columns) or (N, features), and are its only argument."
                 ) from error
         graph = self._graphs[shape]
@@ -126,6 +137,7 @@ class Agent:
             )
 
 
+@plain_float32()
 def snapshot(module: nn.Module, *, check: bool = True) -> nn.Module:
     """A float32, evaluation-mode copy, so that the user's own module is never touched."""
     if any(isinstance(part, nn.RNNBase | nn.RNNCellBase) for part in module.modules()):
@@ -160,6 +172,12 @@ def chunk_size(graph: Graph) -> int:
     if "chunk" not in graph.memo:
         graph.memo["chunk"] = max(1, CHUNK_FLOATS // sum(op.size for op in graph.path(graph.scores)))
     return int(graph.memo["chunk"])
+
+
+def sample(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One action for each distribution in the last axis."""
+    totals = probabilities.cumsum(-1, dtype=float)
+    return np.asarray((totals <= rng.random((*totals.shape[:-1], 1)) * totals[..., -1:]).sum(-1))
 
 
 def finite(outputs: np.ndarray) -> np.ndarray:

@@ -35,7 +35,8 @@ def _make(agent: Agent, source: Any, render_mode: str | None) -> Any:
         raise WhyrlError(f"{agent.name} does not say what it plays. Name the environment with --env (in Python, env=).")
     if not isinstance(source, str):
         return source() if callable(source) else source
-    if game := find_game(source):
+    registered = gymnasium.registry.get(source)  # Blackjack-v1 is not the Atari game.
+    if (game := find_game(source)) and (registered is None or "ale_py" in str(registered.entry_point)):
         from whyrl.atari.env import AtariEnv
 
         return AtariEnv(game, agent.preprocessing, render_mode)
@@ -56,7 +57,7 @@ def _checked(env: Any) -> Env:
         )
     if not isinstance(env.action_space, spaces.Discrete):
         raise WhyrlError(
-            f"The environment's actions are {env.action_space}; continuous and multi-part actions are not supported yet."
+            f"The actions are {env.action_space}; continuous and multi-part actions are not supported yet."
         )
     if not isinstance(env.observation_space, spaces.Box | spaces.MultiBinary):
         kind = type(env.observation_space).__name__.lower()

@@ -1,6 +1,6 @@
 """What an agent saw and did."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +50,14 @@ class Episode:
         if self.screens is None:
             return None
         return np.fromiter(map(self.screens.__getitem__, range(len(self))), (np.uint8, self.screens.shape), len(self))
+
+    def part(self, start: int, count: int, *, screens: bool = False) -> "Episode":
+        """Some of the states, as if they had not been played."""
+        steps = slice(start, min(start + count, len(self)))
+        kept = Frames(self.screens.shape, self.screens.packed[steps]) if screens and self.screens else None
+        unplayed: dict[str, Any] = {"actions": None, "rewards": None, "ends": None, "outcome": ""}
+        levels = self.levels and self.levels[steps]
+        return replace(self, observations=self.observations[steps], screens=kept, levels=levels, **unplayed)
 
     def save(self, path: PathLike) -> None:
         """Write an `.npz` that `Episode.load` opens."""

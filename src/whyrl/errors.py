@@ -14,8 +14,9 @@ class WhyrlError(Exception):
 def unknown(kind: str, name: object, known: Iterable[str]) -> WhyrlError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = list(known)
-    near = difflib.get_close_matches(str(name).lower(), names, n=1)
-    hint = f" Did you mean {near[0]!r}?" if near else ""
+    lowered = {each.lower(): each for each in names}
+    near = difflib.get_close_matches(str(name).lower()[:100], lowered, n=1)
+    hint = f" Did you mean {lowered[near[0]]!r}?" if near else ""
     listing = f" Choose from: {', '.join(names)}." if 0 < len(names) <= 30 else ""
     return WhyrlError(f"Unknown {kind} {name!r}.{hint}{listing}")
 

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from whyrl import methods
-from whyrl.agent import Agent, chunk_size, finite
+from whyrl.agent import chunk_size, finite
 from whyrl.errors import WhyrlError
 from whyrl.explanation import Explanation
 from whyrl.graph.graph import read
+from whyrl.graph.mode import plain_float32
 from whyrl.levels.level import Level
 from whyrl.loaders import as_agent
 from whyrl.methods.query import Query, action_ids
@@ -47,6 +48,7 @@ def explain(
     per_state = graph.branches and chosen.reads_graph
     size = 1 if per_state else min(chunk_size(graph), chosen.chunk, -(-n // torch.get_num_threads()))
 
+    @plain_float32(agent.device)
     def work(start: int) -> tuple[slice, dict[str, np.ndarray]]:
         part = slice(start, start + size)
         query = Query(agent, graph, episode, part, None if actions is None else actions[part])
@@ -54,7 +56,11 @@ def explain(
             query = replace(query, graph=read(agent.network, query.x, graph.outputs, this_state_only=True))
         outputs = finite(graph.predictions(query.scores).cpu().numpy())
         found = {**chosen.function(query, **options), "actions": query.actions, "outputs": outputs}
-        return part, {**found, "unseen": unseen(query)} if episode.levels else found
+        if episode.levels:
+            found["unseen"] = unseen(query)
+        if graph.policy and query.graph.value and episode.rewards is not None:  # For the viewer's timeline.
+            found["critic"] = query.value(query.graph.value)[:, 0].cpu().numpy()
+        return part, found
 
     if size >= n:
         arrays = work(0)[1]

@@ -89,7 +89,7 @@ class Explanation:
     def _repr_html_(self) -> str:
         from whyrl.show.viewer import notebook_frame
 
-        return notebook_frame([self])
+        return notebook_frame(self)
 
 
 def load_explanations(path: PathLike) -> list[Explanation]:

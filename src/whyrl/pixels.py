@@ -11,7 +11,9 @@ def to_network(states: np.ndarray, scale: float) -> Tensor:
     if states.ndim != 4:
         return torch.from_numpy(np.multiply(states, np.float32(scale), dtype=np.float32, order="C"))
     n, channels, rows, columns = states.shape
-    planes = np.require(states, np.uint8 if states.dtype == np.uint8 else np.float32, "CW").reshape(n, channels, -1)
+    planes = np.require(states, np.uint8 if states.dtype == np.uint8 else np.float32, ["C", "W"]).reshape(
+        n, channels, -1
+    )
     cells = torch.empty(n, rows, columns, channels, dtype=torch.float32)
     _interleave(planes, np.float32(scale), cells.numpy().reshape(n, -1))
     return cells.permute(0, 3, 1, 2)

@@ -11,10 +11,9 @@ QUIET_SECONDS = 0.5
 
 def track(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
     """Yield `items`. A bar appears only if the work turns out to be long."""
-    rest, start, done = iter(items), time.monotonic(), 0
-    for item in rest:
+    rest, start = iter(items), time.monotonic()
+    for done, item in enumerate(rest, 1):
         yield item
-        done += 1
         if time.monotonic() - start > QUIET_SECONDS and done != total:
             yield from _with_bar(rest, description, done, total)
 

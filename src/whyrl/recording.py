@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from whyrl.agent import Agent
+from whyrl.agent import Agent, sample
 from whyrl.atari.preprocessing import Preprocessing
 from whyrl.environments import Env, channel_first, name_of, opened
 from whyrl.episode import Episode
@@ -80,14 +80,9 @@ def _chooser(agent: Agent, greedy: bool | None, epsilon: float | None, rng: np.r
             raise WhyrlError(
                 f"{agent.name} has Q-values, not probabilities to sample. Use epsilon= for random actions."
             )
-        return sample(outputs, rng) if policy and not greedy else int(outputs.argmax())
+        return int(sample(outputs, rng) if policy and not greedy else outputs.argmax())
 
     return choose
-
-
-def sample(probabilities: np.ndarray, rng: np.random.Generator) -> int:
-    totals = probabilities.cumsum(dtype=float)
-    return int(totals.searchsorted(rng.random() * totals[-1], "right"))
 
 
 def _level_env(agent: Agent, name: str, level: Level | None, settings: dict[str, Any]) -> Env:

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 import torch
 
-A, B = TypeVar("A"), TypeVar("B")
+A = TypeVar("A")
+B = TypeVar("B")
 
 
 def in_threads(function: Callable[[A], B], items: Sequence[A]) -> Iterator[B]:

@@ -11,6 +11,7 @@ from whyrl.errors import WhyrlError
 from whyrl.graph import ops
 from whyrl.graph.fold import fold
 from whyrl.graph.heads import find_head, softmax_behind, strip_reshapes
+from whyrl.graph.mode import plain_float32
 from whyrl.graph.ops import Op
 from whyrl.graph.trace import Trace
 from whyrl.threads import one_thread
@@ -37,7 +38,7 @@ class Graph:
         """The operations from the input to `output`."""
         if output not in self.memo:
             self.memo[output] = ops.ancestry(output)
-        return self.memo[output]  # type: ignore[no-any-return]
+        return self.memo[output]
 
     def run(self, x: Tensor, output: Op | None = None) -> dict[Op, Tensor]:
         """The value of each operation up to `output`, by default the scores."""
@@ -50,6 +51,11 @@ class Graph:
 @one_thread()
 def read(network: Network, state: Tensor, outputs: Outputs | None, *, this_state_only: bool = False) -> Graph:
     """The graph of `network`, from a batch of one state. It is a black box if no fixed graph is right."""
+    with plain_float32(state.device.type):
+        return _read(network, state.clone(), outputs, this_state_only)
+
+
+def _read(network: Network, state: Tensor, outputs: Outputs | None, this_state_only: bool) -> Graph:
     trace = Trace(network, state)
     returned = _heads(trace.result)
     outputs = _kind(trace, returned, outputs)

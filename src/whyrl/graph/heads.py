@@ -45,7 +45,7 @@ def _project(matrices: dict[Op, Tensor], bias: Tensor) -> Op:
         if isinstance(source, ops.Dense):
             terms.append(ops.Dense(source.inputs, (len(bias),), matrix @ source.weight, matrix @ source.bias + bias))
         else:
-            weight = ops.to_cells(matrix.view(-1, *source.shape)).flatten(1).contiguous()
+            weight = ops.to_cells(matrix.view(-1, *source.shape)).flatten(1)
             terms.append(ops.Dense([source], (len(bias),), weight, bias))
         bias = torch.zeros_like(bias)
     return terms[0] if len(terms) == 1 else ops.Sum(terms, (len(bias),), [1.0] * len(terms))
@@ -55,7 +55,7 @@ def _dueling(tail: Tail, shape: tuple[int, ...]) -> Op | None:
     actions, value, advantage = shape[0], {}, {}
     for source, flat in tail.matrices.items():
         matrix = flat.view(actions, -1, source.size)
-        shared = ((matrix - matrix[0]).abs() < 1e-6).all(0).all(0)
+        shared = ((matrix - matrix[0]).abs() <= 1e-6 * matrix.abs()).all(0).all(0)
         if (matrix * shared).any():
             value[source] = matrix[0] * shared
         if not shared.all():
@@ -63,7 +63,7 @@ def _dueling(tail: Tail, shape: tuple[int, ...]) -> Op | None:
     if not value or not advantage:
         return None
     raw = {source: matrix.clamp(min=0) * actions / (actions - 1) for source, matrix in advantage.items()}
-    centred = all(torch.allclose(raw[s] - raw[s].mean(0), advantage[s], atol=1e-6) for s in raw)
+    centred = all(torch.allclose(raw[s] - raw[s].mean(0), advantage[s], atol=1e-6 * float(raw[s].max())) for s in raw)
     bias = tail.bias.view(actions, -1)
     flattened = {source: matrix.flatten(0, 1) for source, matrix in (raw if centred else advantage).items()}
     streams = _project(value, bias.mean(0)), _project(flattened, (bias - bias.mean(0)).flatten())
@@ -90,7 +90,7 @@ def _expectation(tail: Tail, actions: int, device: torch.device) -> Op | None:
     if others or softmax is None or softmax.shape[0] != actions or tail.bias.any():
         return None
     support = matrix.view(actions, actions, -1).diagonal().T
-    if not torch.equal(torch.block_diag(*support), matrix):  # type: ignore[no-untyped-call]
+    if not torch.equal(torch.block_diag(*support), matrix):
         return None
     logits = find_head(softmax.inputs[0], device)
     distribution: Op = replace(softmax, inputs=[logits])

@@ -66,6 +66,10 @@ class Layer(Op):
     weight: Tensor
     bias: Tensor
 
+    def __post_init__(self) -> None:
+        layout = torch.channels_last if self.weight.ndim == 4 else torch.contiguous_format
+        self.weight, self.bias = self.weight.detach().contiguous(memory_format=layout), self.bias.detach()
+
     @property
     def kernel(self) -> Tensor:
         """The weights as `(out, row, column, channel)`."""
@@ -89,9 +93,6 @@ class Conv(Layer):
     padding: tuple[int, int, int, int]
     dilation: tuple[int, int]
     groups: int
-
-    def __post_init__(self) -> None:
-        self.weight = self.weight.contiguous(memory_format=torch.channels_last)
 
     @property
     def geometry(self) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
@@ -255,5 +256,5 @@ def pull(function: Callable[..., Tensor], xs: Sequence[Tensor], gradient: Tensor
         xs = [x.detach().requires_grad_(x.is_floating_point()) for x in xs]
         y = function(*xs)
         if y.requires_grad:
-            y.backward(gradient.view_as(y))  # type: ignore[no-untyped-call]
+            y.backward(gradient.view_as(y))
     return [torch.zeros_like(x, dtype=torch.float32) if x.grad is None else x.grad for x in xs]

@@ -28,7 +28,7 @@ class Call:
     def on_first(self, x: Tensor) -> Tensor:
         """The same call on another first argument."""
         result = self.function(x, *self.args[1:], **self.kwargs)
-        return result if isinstance(result, Tensor) else result[0]  # type: ignore[no-any-return]
+        return result if isinstance(result, Tensor) else result[0]
 
     def repeatable(self) -> Callable[[Tensor], Tensor]:
         """`on_first`, without holding on to the traced tensors."""
@@ -125,7 +125,7 @@ def _dense(ledger: Ledger, call: Call, *args: Tensor, **kwargs: Any) -> Tensor |
     else:
         source = ledger.read(ids)
     offset = bias[0].expand(1, len(weight))[0] if bias else weight.new_zeros(len(weight))
-    return ledger.new(ops.Dense([source], (len(weight),), weight.contiguous(), offset))
+    return ledger.new(ops.Dense([source], (len(weight),), weight, offset))
 
 
 def _vector_product(ledger: Ledger, call: Call, x: Tensor, vector: Tensor) -> Tensor | None:
@@ -174,7 +174,7 @@ def _move(ledger: Ledger, call: Call, x: Tensor, *rest: Any, **_: Any) -> Tensor
 
 
 def _join(ledger: Ledger, call: Call, parts: Sequence[Tensor], *rest: Any) -> Tensor:
-    return call.function([ledger.ids(part) for part in parts], *rest)  # type: ignore[no-any-return]
+    return call.function([ledger.ids(part) for part in parts], *rest)
 
 
 def _table(readers: dict[str, Reader]) -> dict[str, Reader]:

@@ -12,6 +12,7 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 from whyrl.errors import WhyrlError
 from whyrl.graph import ops
 from whyrl.graph.ledger import Ledger
+from whyrl.graph.mode import plain_float32
 from whyrl.graph.spellings import MIXING, UNARY, Call
 
 REAL = (torch.float32, torch.float64)
@@ -22,13 +23,13 @@ class Trace(TorchDispatchMode):
     """After `Trace(network, state)`: `result` is what the network returned, and `op()` says how."""
 
     def __init__(self, network: Callable[[Tensor], Any], state: Tensor) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         state = state.clone(memory_format=torch.contiguous_format)
         self.ledger = Ledger(state)
         self.branches = False  # Python code has looked at a value, so other states may take another path.
         self.escapes = False  # Values have left PyTorch, where we cannot follow them.
         self.first_layer_peak: float | None = None
-        with torch.no_grad(), _Escapes(self), self:
+        with plain_float32(state.device.type), _Escapes(self), self:
             self.result = network(state)
 
     @classmethod
@@ -84,7 +85,7 @@ class Trace(TorchDispatchMode):
         def one_state(*xs: Tensor) -> Tensor:
             given = dict(zip(slots, xs, strict=True))
             args, kwargs = tree_unflatten([given.get(slot, value) for slot, value in enumerate(leaves)], structure)
-            return tree_leaves(function(*args, **kwargs))[number]  # type: ignore[no-any-return]
+            return tree_leaves(function(*args, **kwargs))[number]
 
         sources = [self.ledger.read(self.ledger.ids(leaves[slot])) for slot in slots]
         return self.ledger.new(ops.Opaque(sources, tuple(result.shape), call.name, torch.vmap(one_state)))

@@ -1,5 +1,7 @@
 """Many levels under design at once: the state that both environments and the trainer share."""
 
+from typing import Any
+
 import numpy as np
 
 from whyrl.errors import WhyrlError, positive_number
@@ -18,9 +20,10 @@ class Boards:
         share = change_percentage and min(positive_number("change_percentage", change_percentage), 1)
         self.max_changes = max(1, int(share * columns * rows))
         self.max_steps = self.max_changes * rows * columns
-        self._grids, self._pitch = walled(np.zeros((count, rows, columns), np.int8)), columns + 2
+        self._grids = walled(np.zeros((count, rows, columns), np.int8))
+        self._pitch = columns + 2
         self._kind = facts.number, REPRESENTATIONS.index(view.representation), len(facts.tiles)
-        self.positions = np.zeros((count, 2), np.int64)
+        self.positions: np.ndarray = np.zeros((count, 2), np.int64)
         self.stats = np.zeros((count, len(facts.stats)), np.int64)
         self.goals = self.rules.goal_ranges(self.stats)
         self.changes, self.steps = np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -56,16 +59,29 @@ class Boards:
             raise WhyrlError(
                 f"Each of the {len(self.steps)} actions must be a whole number from 0 to {count - 1}: {actions}."
             )
-        state = self._grids, self._pitch, self.positions, self.stats
+        game, representation, tiles = self._kind
         rewards, solved = play(
-            *self._kind, *state, actions.astype(np.int64), self.rules.reward_table, self.goals, self.changes
+            game,
+            representation,
+            tiles,
+            self._grids,
+            self._pitch,
+            self.positions,
+            self.stats,
+            actions.astype(np.int64),
+            self.rules.reward_table,
+            self.goals,
+            self.changes,
         )
         self.steps += 1
         if self.view.representation == "narrow":
             self.positions = rng.integers(self.rules.size, size=self.positions.shape)
         return rewards, solved, ~solved & ((self.changes >= self.max_changes) | (self.steps >= self.max_steps))
 
-    def observe(self, which: slice | list[int] = slice(None)) -> np.ndarray:
+    def solved(self) -> np.ndarray:
+        return np.asarray(((self.stats >= self.goals[..., 0]) & (self.stats <= self.goals[..., 1])).all(1))
+
+    def observe(self, which: Any = slice(None)) -> np.ndarray:
         return self.view.observe(self.tiles[which], self.view.origins_at(self.positions[which]))
 
     def level(self, n: int) -> Level:

@@ -72,6 +72,14 @@ def edit_rewards(tiles: np.ndarray, rules: Rules) -> np.ndarray:
     return rewards.take(np.arange(len(facts.tiles)), 3, mode="clip")
 
 
+def best_edits(tiles: np.ndarray, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell, the best reward over the other tile types, and the tile that earns it."""
+    rewards = edit_rewards(tiles, rules)
+    np.put_along_axis(rewards, tiles[..., None], -np.inf, 3)
+    best = rewards.argmax(3)
+    return np.take_along_axis(rewards, best[..., None], 3)[..., 0], best.astype(np.int8)
+
+
 @kernel
 def _try_edits(game: int, grids: np.ndarray, table: np.ndarray, rewards: np.ndarray) -> None:
     _, rows, columns, kinds = rewards.shape
@@ -79,7 +87,7 @@ def _try_edits(game: int, grids: np.ndarray, table: np.ndarray, rewards: np.ndar
     old, new, regions = np.empty(len(table), np.int64), np.empty(len(table), np.int64), np.empty(2, np.int64)
     for n in range(len(grids)):
         grid = grids[n]
-        measure(game, grid, pitch, np.int64(UNKNOWN), work, old)
+        measure(game, grid, pitch, UNKNOWN, work, old)
         for place in range(rows * columns):
             row, column = divmod(place, columns)
             cell = (row + 1) * pitch + column + 1

@@ -1,9 +1,12 @@
 """Level files: a grid of characters, CSV of ids or tile names, and JSON."""
 
 import csv
+import itertools
 import json
 import re
-from collections import Counter
+import statistics
+import string
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -83,27 +86,39 @@ def _from_text(text: str, game: Game, size: tuple[int, int] | None) -> Rows:
         return _without_labels(
             _without_margins(_without_titles([row for row in rows if any(row)], game)), size or game.size
         )
-    words = _without_titles([line.split() for line in lines], game)
-    spaced = sum(len(row) > 1 and all(_tile(word, game) is not None for word in row) for row in words)
-    if 2 * spaced > len(words) and len({len(row) for row in words}) <= 2 < len(words[0]):
-        return words
+    if not any(_has_runs(line, game) for line in lines):
+        return _without_labels(_without_titles([line.split() for line in lines], game), size or game.size)
     rows = _without_titles([list(line.expandtabs().rstrip()) for line in lines], game)
     indent = min((len(row) - len("".join(row).lstrip()) for row in rows), default=0)
     return [row[indent:] for row in rows]
 
 
+def _has_runs(line: str, game: Game) -> bool:
+    """Whether the line is symbols alone, some with nothing between them. Else spaces separate its tiles."""
+    words = set(line.split())
+    return all(_tile(symbol, game) is not None for symbol in set("".join(words))) and any(
+        _tile(w, game) is None for w in words
+    )
+
+
 def _without_titles(rows: Rows, game: Game) -> Rows:
-    """Drop lines of prose above and below the grid. A row with a slip in it stays, to be reported."""
+    """Drop lines of prose above and below the grid. A row with slips in it stays, to be reported."""
+    width = _usual_width(rows)
 
     def is_prose(row: list[str]) -> bool:
         cells = [cell for cell in row if cell.strip()]
         strange = sum(_tile(cell, game) is None for cell in cells)
-        return strange == len(cells) or (
-            strange >= 2 and bool(re.search(r"[^\W\d_]{3}", "".join(cells))) and 4 * strange >= len(cells)
+        wordy = strange >= max(min(2, len(cells) / 2), len(cells) / 4) and bool(
+            re.search(r"[^\W\d_]{3}", "".join(cells))
         )
+        return strange == len(cells) or (wordy and len(row) != width)
 
-    kept = [number for number, row in enumerate(rows) if not is_prose(row)]
-    return rows[kept[0] : kept[-1] + 1] if kept else rows
+    first, last = (next((n for n, row in enumerate(each) if not is_prose(row)), 0) for each in (rows, reversed(rows)))
+    return rows[first : len(rows) - last]
+
+
+def _usual_width(rows: Rows) -> int:
+    return statistics.mode(map(len, rows or [[]]))
 
 
 def _without_margins(rows: Rows) -> Rows:
@@ -113,18 +128,21 @@ def _without_margins(rows: Rows) -> Rows:
 
 
 def _without_labels(rows: Rows, size: tuple[int, int]) -> Rows:
-    """Drop row and column numbers, where they cannot be tiles of a level of the expected size."""
+    """Drop row and column labels, where they cannot be tiles of a level of the expected size."""
 
     def counts(cells: list[str]) -> bool:
-        return len(cells) > 1 and cells in ([str(n + start) for n in range(len(cells))] for start in (0, 1))
+        sequences = map(str, itertools.count()), map(str, itertools.count(1)), string.ascii_uppercase
+        return len(cells) > 1 and any(cells == list(itertools.islice(each, len(cells))) for each in sequences)
 
-    if len(rows) > size[0] and (counts(rows[0]) or (not rows[0][0] and counts(rows[0][1:]))):
+    corner = bool(rows) and not rows[0][0] and counts(rows[0][1:])
+    if corner or (len(rows) > size[0] and counts(rows[0])):
         rows = rows[1:]
-    if rows and len(rows[0]) > size[1] and counts([row[0] for row in rows]):
+    if rows and (corner or len(rows[0]) > size[1]) and counts([row[0] for row in rows]):
         rows = [row[1:] for row in rows]
     return rows
 
 
+@lru_cache(maxsize=1024)
 def _tile(cell: str, game: Game) -> int | None:
     word = ALIASES.get(cell.lower(), cell.lower())
     if number := re.fullmatch(r"([0-9])([.,]0*(e\+00)?)?", word):
@@ -136,7 +154,7 @@ def _tile(cell: str, game: Game) -> int | None:
 def _tiles(rows: Rows, game: Game) -> np.ndarray:
     if not rows:
         raise WhyrlError("it holds no rows of tiles.")
-    width = Counter(map(len, rows)).most_common(1)[0][0]
+    width = _usual_width(rows)
     check_size((len(rows), width))
     for number, row in enumerate(rows, 1):
         if len(row) != width:

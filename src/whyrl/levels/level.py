@@ -25,10 +25,11 @@ class Level:
         if grid.ndim != 2 or grid.dtype.kind not in "biuf":
             raise WhyrlError(f"tiles must be rows of tile ids, not {grid.dtype} of shape {grid.shape}.")
         check_size(grid.shape)
-        self.game, self.tiles, self.position = facts.name, grid, position
+        self.game, self.tiles = facts.name, grid
+        self.position: tuple[int, int] | None = position
         self.check()
         self.tiles = grid.astype(np.int8)
-        self.position: tuple[int, int] | None = None if position is None else (int(position[0]), int(position[1]))
+        self.position = None if position is None else (int(position[0]), int(position[1]))
 
     def check(self) -> None:
         """The attributes may have been edited, and the compiled rules trust them."""
@@ -39,10 +40,9 @@ class Level:
                     f"Row {row + 1}, column {column + 1} holds {tiles[row, column]}, "
                     f"but {self.game} tiles run from 0 to {count - 1}."
                 )
-        at = self.position
-        if at is not None and not (
-            np.shape(at) == (2,) and all(p in range(n) for p, n in zip(at, tiles.shape, strict=True))
-        ):
+        at = self.position.tolist() if isinstance(self.position, np.ndarray) else self.position
+        pair = isinstance(at, tuple | list) and len(at) == 2
+        if at is not None and not (pair and all(p in range(n) for p, n in zip(at, tiles.shape, strict=True))):
             raise WhyrlError(f"position is {at!r}, which is not a (row, column) of a {size_text(tiles.shape)} level.")
 
     def copy(self) -> "Level":

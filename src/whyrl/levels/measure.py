@@ -1,5 +1,7 @@
 """Each game's statistics, and the reward for a change in them."""
 
+from typing import Any
+
 import numpy as np
 
 from whyrl.jit import helper, kernel
@@ -11,7 +13,7 @@ BINARY, ZELDA, SOKOBAN = range(3)
 WALLS, KEYS, DOORS, ENEMIES = 1 << WALL, 1 << KEY, 1 << DOOR, 0b111 << BAT
 BLOCKING = (WALLS, WALLS | DOORS, WALLS)  # What separates regions in each game,
 REGIONS = (0, 4, 3)  # and where their number stands among its statistics.
-UNKNOWN = -1
+UNKNOWN: Any = np.int64(-1)  # As a plain literal, it would have Numba compile `measure` twice.
 
 
 @kernel
@@ -89,7 +91,7 @@ def _sokoban(grid: np.ndarray, pitch: int, stats: np.ndarray) -> None:
 def measure_all(game: int, grids: np.ndarray, pitch: int, count: int) -> np.ndarray:
     stats, work = np.empty((len(grids), count), np.int64), workspace(grids.shape[1])
     for n in range(len(grids)):
-        measure(game, grids[n], pitch, np.int64(UNKNOWN), work, stats[n])
+        measure(game, grids[n], pitch, UNKNOWN, work, stats[n])
     return stats
 
 

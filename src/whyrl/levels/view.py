@@ -99,12 +99,16 @@ class View:
         return observations
 
     def adopt(self, episode: Episode) -> Episode:
-        """Another agent's episode, or the environments' default observations in either layout, as this agent sees them."""
+        """Another agent's episode, or the default window in either layout, as this agent sees it."""
+        states = episode.observations
+        if states.shape[1:] == self.shape and (episode.levels or self.shape != self.channel_last_shape):
+            return episode
         if episode.levels:
             return replace(episode, observations=self.episode(episode.levels[: len(episode)]).observations)
-        states, default = episode.observations, replace(self, window=None)
+        default = replace(self, window=None)
         if states.shape[1:] in (self.channel_last_shape, default.channel_last_shape):
-            states = states.transpose(0, 3, 1, 2)
+            cube = states.shape[1:] == self.shape  # Then only the one-hot axis tells the layouts apart.
+            states = states if cube and (states.sum(1) <= 1).all() else states.transpose(0, 3, 1, 2)
         if states.shape[1:] == default.shape != self.shape and (states.sum(1) == 1).all():
             corner = self.origins_at(np.floor_divide(default.window, 2))
             states = self.observe(states.argmax(1), np.tile(corner, (len(states), 1)))

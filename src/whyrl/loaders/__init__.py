@@ -17,9 +17,9 @@ from whyrl.levels.games import find_env
 from whyrl.levels.rules import Rules
 from whyrl.levels.view import View
 from whyrl.loaders import formats, own_model, sb3
-from whyrl.loaders.locate import locate
 from whyrl.loaders.networks import try_out
 from whyrl.loaders.normalization import normalize
+from whyrl.loaders.sources import locate
 from whyrl.loaders.tensors import MAX_BYTES
 from whyrl.threads import one_thread
 

@@ -22,11 +22,21 @@ from whyrl.loaders import networks as net
 FORMAT, VERSION = "whyrl-agent", 1
 
 
+def flat_weights(layers: Mapping[str, Any]) -> dict[str, Tensor]:
+    """Pairs of weight and bias, by layer, as the file's half-precision tensors."""
+    pairs = ((name, zip(("weight", "bias"), pair, strict=True)) for name, pair in layers.items())
+    return {f"{name}.{part}": tensor.detach().cpu().half() for name, pair in pairs for part, tensor in pair}
+
+
 def write(path: PathLike, tensors: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
     """Each entry of the description becomes one entry of the metadata, as JSON."""
     metadata = {"format": FORMAT, "format_version": str(VERSION), **{k: json.dumps(v) for k, v in description.items()}}
+    write_tensors(path, tensors, metadata)
+
+
+def write_tensors(path: PathLike, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(save({name: tensor.contiguous() for name, tensor in tensors.items()}, metadata))
+        draft.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, metadata))
 
 
 def describe(metadata: Mapping[str, str]) -> dict[str, Any]:

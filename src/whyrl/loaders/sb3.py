@@ -72,14 +72,14 @@ def read(archive: zipfile.ZipFile) -> Agent:
         head = net.mlp((net.named(weights, name) for name in net.numbered(weights, f"{prefix}.{prefix}")), activation)
         parts += [_extractor(weights, f"{prefix}.features_extractor"), head]
         if prefix == "quantile_net":
-            parts.append(net.QuantileMean(head[-1].out_features // int(data["action_space"]["n"])))  # type: ignore[index, operator, arg-type]
+            parts.append(net.QuantileMean(head[-1].out_features // int(data["action_space"]["n"])))  # type: ignore[index]
     else:
         parts.append(net.ActorCritic(_tower(weights, "pi", activation), _tower(weights, "vf", activation)))
     agent = _agent(nn.Sequential(*parts), shape, pixels, policy=not prefix)
     if not prefix and data.get("_last_original_obs") is not None:
         agent.missing = (
-            "It was trained under VecNormalize, whose statistics are in a file of their own. Give that file as "
-            "normalization= (--normalization), or normalization=False (--normalization none) if only rewards were scaled."
+            "It was trained under VecNormalize, whose statistics are in a file of their own. Give that file with "
+            "--normalization (in Python, normalization=). If only rewards were scaled, give none (False)."
         )
     return agent
 

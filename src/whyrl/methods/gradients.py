@@ -74,7 +74,7 @@ def _at_input(query: Query, name: str, relu: Relu, keep_channels: bool) -> np.nd
     graph, target = query.graph, query.target(name)
     flow = {target.op: _seed(target, name, query.value(target.op))}
     arrived = backward(graph, target.op, flow, Gradient(query.values, graph, relu, not keep_channels))
-    return as_maps(arrived[graph.input], keep_channels)[0]  # type: ignore[no-any-return]
+    return as_maps(arrived[graph.input], keep_channels)[0]
 
 
 def gradient(query: Query, *, target: str = "action", keep_channels: bool = False) -> Arrays:

@@ -65,6 +65,10 @@ class Query:
         """From the input's coordinates to the level's."""
         return crop(maps, self.origins, self.grid) if self.levels else maps
 
+    def on_input(self, values: np.ndarray, n: int) -> np.ndarray:
+        """From state `n`'s level coordinates to the input's, with zeros outside the level."""
+        return crop(values[None], -self.origins[n : n + 1], self.states.shape[2:])[0] if self.levels else values
+
     def need_levels(self, method: str, instead: str) -> None:
         if not self.levels:
             raise WhyrlError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.levels.edits import edit_rewards
+from whyrl.levels.edits import best_edits
 from whyrl.methods.query import Query
 
 
@@ -21,7 +21,5 @@ def reward_based(query: Query, *, criteria: Any = None, weights: Any = None) -> 
         rules = replace(
             rules, criteria={**rules.criteria, **(criteria or {})}, weights={**rules.weights, **(weights or {})}
         )
-    tiles = np.stack([level.tiles for level in query.levels])
-    rewards = edit_rewards(tiles, rules)
-    np.put_along_axis(rewards, tiles[..., None], -np.inf, 3)
-    return {"maps": rewards.max(3), "best_tiles": rewards.argmax(3).astype(np.int8)}
+    maps, tiles = best_edits(np.stack([level.tiles for level in query.levels]), rules)
+    return {"maps": maps, "best_tiles": tiles}

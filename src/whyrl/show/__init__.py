@@ -11,7 +11,7 @@ from whyrl.files import PathLike, atomic, check_output
 from whyrl.highlights import clip, key_moments
 from whyrl.progress import track
 from whyrl.show import pictures, viewer
-from whyrl.show.layers import Drawing, stream_colours
+from whyrl.show.layers import FPS, Drawing, stream_colours
 
 SUFFIXES = (".html", ".mp4", ".gif", ".png", ".npz")
 MOST_ON_A_SHEET = 64
@@ -41,9 +41,7 @@ def save(
     count = highlights or (5 if suffix == ".html" else 0)
     moments = key_moments(first.outputs, first.episode.observations, count) if count else []
     chosen = [] if steps is None else [whole_number("A step", step, 0, n - 1) for step in steps]
-    rate = whole_number(
-        "fps", {"image": 15, "vector": 25, "level": 4}[drawings[0].kind] if fps is None else fps, 1, 100
-    )
+    rate = whole_number("fps", FPS[drawings[0].kind] if fps is None else fps, 1, 100)
     with atomic(path) as draft:
         if suffix == ".html":
             with draft.open("w", encoding="utf-8") as file:

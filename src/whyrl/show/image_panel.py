@@ -32,10 +32,12 @@ def draw(drawing: Drawing, step: int) -> list[np.ndarray]:
     through = cv2.cvtColor(
         (255 - 255 * np.maximum(strengths[..., 0], strengths[..., -1])).astype(np.uint8), cv2.COLOR_GRAY2RGB
     )
-    light, through = (
-        cv2.resize(part, screen.shape[1::-1], interpolation=cv2.INTER_LINEAR) for part in (light, through)
-    )
+    glow, shade = (cv2.resize(part, screen.shape[1::-1], interpolation=cv2.INTER_LINEAR) for part in (light, through))
+    shares = [f" {share:.0%}" for share in drawing.shares(tracks)] or ["", ""]
     legend: list[Span] = []
-    for layer, share in zip(drawing.layers, drawing.shares(tracks) or [None, None], strict=False):
-        legend += [(None, layer.colour), (layer.name + ("" if share is None else f" {share:.0%}"), DIM)]
-    return [cv2.add(cv2.multiply(screen, through, scale=1 / 255), light), strip(max(screen.shape[1], 300), 14, *legend)]
+    for layer, share in zip(drawing.layers, shares, strict=False):
+        legend += [(None, layer.colour), (layer.name + share, DIM)]
+    if drawing.apart:
+        red, green, blue = (min(255, a + b) for a, b in zip(*(layer.colour for layer in drawing.layers), strict=True))
+        legend += [(None, (red, green, blue)), ("both", DIM)]
+    return [cv2.add(cv2.multiply(screen, shade, scale=1 / 255), glow), strip(max(screen.shape[1], 300), 14, *legend)]

@@ -15,6 +15,7 @@ PALETTES = {
     "paper": {"value": (255, 48, 48), "advantage": (40, 255, 80)},
     "colourblind": {"value": BLUE, "advantage": AMBER},
 }
+FPS = {"image": 15, "vector": 25, "level": 4}
 GAMMA = 0.7  # Below 1, so that faint relevance still shows.
 RAMPS = {  # For levels, light to dark.
     1: [(255, 226, 138), (250, 150, 60), (214, 48, 78), (84, 10, 92)],
@@ -52,11 +53,12 @@ class Drawing:
             self.layers = [Layer("relevance", 0, 0, AMBER)]
         else:
             self.layers = [Layer(explanation.style.replace("-", " "), 0, 1, AMBER)]
-        self.peaks = np.array([[self._peak(track) for track in self.tracks(t)] for t in range(len(explanation))])
+        found = np.array([[self._heights(track) for track in self.tracks(t)] for t in range(len(explanation))])
+        self.peaks = found[..., 0]
         for layer in self.layers:
-            peaks = self.peaks[:, layer.track][self.peaks[:, layer.track] > 0]
-            if len(peaks):  # Pixels are too many to read one by one, so their brightest few may saturate.
-                layer.scale = float(0.6 * np.quantile(peaks, 0.8) if self.kind == "image" else np.quantile(peaks, 0.95))
+            bright = found[self.peaks[:, layer.track] > 0, layer.track, 1]
+            if len(bright):
+                layer.scale = float(np.quantile(bright, 0.75 if self.kind == "image" else 0.95))
 
     def tracks(self, step: int) -> list[np.ndarray]:
         """The signed maps behind the layers."""
@@ -68,8 +70,12 @@ class Drawing:
         ]
         return [track - track.mean() for track in found] if e.style == "above-average" else found
 
-    def _peak(self, track: np.ndarray) -> float:
-        return float(max(track.max(), 0 if self.explanation.style in ("gain", "above-average") else -track.min()))
+    def _heights(self, track: np.ndarray) -> tuple[float, float]:
+        """A map's peak, and the value that deserves the full colour: in an image, a few pixels may saturate."""
+        sizes = (track.clip(min=0) if self.explanation.style in ("gain", "above-average") else np.abs(track)).ravel()
+        few = len(sizes) // 200 * (self.kind == "image")
+        top = np.partition(sizes, -1 - few)[-1 - few :]
+        return float(top.max()), float(max(top[0], 0.2 * top.max()))
 
     def shares(self, tracks: list[np.ndarray]) -> list[float]:
         """Each stream's part of the relevance in the map."""

@@ -9,7 +9,7 @@ from whyrl.levels import art
 from whyrl.show.layers import GAMMA, RAMPS, Drawing
 from whyrl.show.text import BACKGROUND, DIM, font
 
-FAINTEST = 0.06  # Weaker cells get no box.
+FAINTEST = 0.12  # Weaker cells get no box.
 SUGGESTIONS = 3
 HATCH = (60, 62, 76, 150)
 
@@ -28,11 +28,10 @@ def draw(drawing: Drawing, step: int) -> list[np.ndarray]:
     for layer in drawing.layers:
         strength = layer.strength(tracks)
         for row, column in np.argwhere(strength >= FAINTEST):
-            colour, box = shade(strength[row, column], layer.sign), _box(row, column, side)
-            pen.rounded_rectangle(box, side // 7, (*colour, int(30 + 60 * strength[row, column])))
-            pen.rounded_rectangle(
-                box, side // 7, outline=colour, width=max(1, round(side * (0.05 + 0.07 * strength[row, column])))
-            )
+            amount, box = strength[row, column], _box(row, column, side)
+            colour, width = shade(amount, layer.sign), max(1, round(side * (0.02 + 0.09 * amount)))
+            pen.rounded_rectangle(box, side // 7, (*colour, int(85 * amount)))
+            pen.rounded_rectangle(box, side // 7, outline=(*colour, int(min(255, 520 * amount))), width=width)
     blind = e.unseen is not None and e.best_tiles is None and bool(e.unseen.any())
     for row, column in np.argwhere(e.unseen[step]) if blind and e.unseen is not None else ():
         _hatch(pen, column * side, row * side, side)

@@ -19,7 +19,7 @@ from whyrl.explanation import Explanation
 from whyrl.highlights import key_moments
 from whyrl.names import feature_names
 from whyrl.progress import track
-from whyrl.show.layers import PALETTES, Drawing, is_aligned, names_of_actions, own_input
+from whyrl.show.layers import FPS, PALETTES, Drawing, is_aligned, names_of_actions, own_input
 from whyrl.show.pages import LOOK, as_script, asset, tile_art
 
 VERSION = 1
@@ -64,7 +64,8 @@ def page(drawings: Sequence[Drawing], moments: list[int], fps: int) -> Iterator[
         "featureNames": feature_names(episode.env, episode.observations.shape[1])
         if drawings[0].kind == "vector"
         else [],
-        "values": _rounded(first.outputs.max(1)),
+        "values": _rounded(first.arrays.get("critic", first.outputs.max(1))),
+        "valueName": "confidence" if first.policy and "critic" not in first.arrays else "value",
         "rewards": [] if episode.rewards is None else _rounded(episode.rewards),
         "moments": moments,
         "outcome": episode.outcome,
@@ -86,12 +87,14 @@ def page(drawings: Sequence[Drawing], moments: list[int], fps: int) -> Iterator[
     yield tail.replace("/* scripts */", "".join(map(asset, ("draw.js", "store.js", "panels.js", "viewer.js"))))
 
 
-def notebook_frame(explanations: Sequence[Explanation]) -> str:
-    first = explanations[0]
-    whole = "".join(
-        page([Drawing(e) for e in explanations], key_moments(first.outputs, first.episode.observations), 10)
-    )
-    return f'<iframe title="whyrl" srcdoc="{html.escape(whole)}" style="width:100%;height:860px;border:0"></iframe>'
+def whole_page(explanations: Sequence[Explanation]) -> str:
+    drawings, first = [Drawing(e) for e in explanations], explanations[0]
+    return "".join(page(drawings, key_moments(first.outputs, first.episode.observations), FPS[drawings[0].kind]))
+
+
+def notebook_frame(explanation: Explanation) -> str:
+    source = html.escape(whole_page([explanation]))
+    return f'<iframe title="whyrl" srcdoc="{source}" style="width:100%;height:760px;border:0"></iframe>'
 
 
 def _rounded(values: np.ndarray) -> list[float]:

@@ -15,6 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from whyrl.loaders.agent_file import flat_weights
 from whyrl.train.precision import mixed_precision
 from whyrl.train.replay import Replay
 
@@ -75,6 +76,17 @@ class Learner(nn.Module):
         v, a = self.value(x[:, :256].float()), self.advantage(x[:, 256:].float())
         return v + a - a.mean(1, keepdim=True)
 
+    def weights(self) -> dict[str, Tensor]:
+        layers = {
+            f"conv.{n}": (conv.weight if n else self.first_kernel(), conv.bias) for n, conv in enumerate(self.convs)
+        }
+        for name, head, half in (("value", self.value, slice(256)), ("advantage", self.advantage, slice(256, None))):
+            layers |= {
+                f"{name}.0": (self.hidden.weight[half], self.hidden.bias[half]),
+                f"{name}.1": (head.weight, head.bias),
+            }
+        return flat_weights(layers)
+
 
 def lambda_returns(q: Tensor, actions: Tensor, rewards: Tensor, ends: Tensor, s: Settings) -> tuple[Tensor, Tensor]:
     """Targets, and the Q-values that they are for, at all steps of each run but the last."""
@@ -110,8 +122,19 @@ class Trainer:
                 self._fit(rng)
             yield
 
+    def export(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The tensors and architecture of an agent file."""
+        shape = self.envs[0].observation_space.shape
+        return self.network.weights(), {
+            "head": "dueling",
+            "input": shape,
+            "divide": 255,
+            "strides": [4, 2, 1],
+            "padding": 0,
+        }
+
     def _q(self, states: np.ndarray) -> Tensor:
-        return self.network(torch.from_numpy(states).to(self.device))  # type: ignore[no-any-return]
+        return self.network(torch.from_numpy(states).to(self.device))
 
     def _play(self, rng: np.random.Generator) -> Iterator[None]:
         s = self.settings
@@ -166,5 +189,5 @@ class Trainer:
             q = self._q(replay.states(t[batch], e[batch])).gather(1, actions[batch])[:, 0]
             loss = (F.huber_loss(q, targets[batch], reduction="none") * weights[batch]).mean()
             self.optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             self.optimiser.step()

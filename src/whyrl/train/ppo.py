@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from gymnasium.spaces import Box, Discrete
 from stable_baselines3 import PPO
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -13,8 +14,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
 from whyrl.levels.boards import Boards
+from whyrl.levels.games import WALL
 from whyrl.levels.rules import FAR
 from whyrl.levels.view import View
+from whyrl.loaders.agent_file import flat_weights
 from whyrl.train.precision import mixed_precision
 
 
@@ -27,15 +30,19 @@ class Settings:
     batch: int = 512
     epochs: int = 1  # Fresh steps cost less than a second look at old ones.
     learning_rate: float = 1e-3  # Falls to 0.
-    entropy: float = 0.01
-    gamma: float = 0.99
-    trace: float = 0.9  # GAE's lambda.
+    entropy: float = 0.04  # Falls to a tenth. Less, and it stops placing keys before it learns when to.
+    gamma: float = 0.98
+    trace: float = 0.8  # GAE's lambda.
     hidden: int = 512
     change_percentage: float = 0.4
     change_cost: float = 0.1  # The agent cannot see how many changes it has left, so each has a price.
     patience: int = 200  # Steps before an episode is cut off, since wandering teaches little.
     bonus: float = 10.0  # For finishing.
     repairs: float = 0.3  # The share of starts that are finished levels with one wrong tile.
+
+    @property
+    def round_steps(self) -> int:
+        return self.envs * self.rollout
 
 
 def whole_level_window(size: tuple[int, int]) -> tuple[int, ...]:
@@ -44,23 +51,40 @@ def whole_level_window(size: tuple[int, int]) -> tuple[int, ...]:
 
 
 class Trunk(BaseFeaturesExtractor):
-    """Takes its observations, and flattens its features, channel-last: that is twice as fast on a CPU."""
+    """Two convolutions and a dense layer, in the form that trains fastest. `weights()` gives the plain one.
+
+    Rare tiles are magnified, the wall that fills most of a window is taken as zero, and the dense layer
+    has a second set of weights that all places share, which makes "is there a key anywhere?" easy to
+    learn. Observations are channel-last, which is twice as fast on a CPU.
+    """
+
+    gain: Tensor
 
     def __init__(self, space: Any, wide: bool, hidden: int) -> None:
         super().__init__(space, hidden)
-        stride, padding = (1, 1) if wide else (2, 0)
-        self.convs = nn.Sequential(
-            nn.Conv2d(space.shape[2], 32, 3, stride, padding),
-            nn.ReLU(inplace=True),
-            nn.Conv2d(32, 64, 3, stride, padding),
-            nn.ReLU(inplace=True),
-        )
-        self.hidden = nn.Linear(self.convs(torch.zeros(space.shape).permute(2, 0, 1)).numel(), hidden)
+        self.stride, self.padding = (1, 1) if wide else (2, 0)
+        self.first = nn.Conv2d(space.shape[2], 32, 3, self.stride, self.padding)
+        self.second = nn.Conv2d(32, 64, 3, self.stride, self.padding)
+        self.places = self.second(self.first(torch.zeros(space.shape).permute(2, 0, 1)))[0].numel()
+        self.hidden, self.shared = nn.Linear(self.places * 64, hidden), nn.Linear(64, hidden, bias=False)
+        self.register_buffer("gain", torch.tensor([1.0, 1.0, *[3.0] * space.shape[2]])[: space.shape[2], None, None])
+
+    def _first_layer(self) -> tuple[Tensor, Tensor]:
+        kernel = self.first.weight * self.gain
+        assert self.first.bias is not None
+        return kernel, self.first.bias - kernel[:, min(WALL, len(self.gain) - 1)].sum((1, 2))
 
     def forward(self, observations: Tensor) -> Tensor:
+        kernel, bias = self._first_layer()
         with mixed_precision(observations.device) as dtype:
-            features = self.convs(observations.to(dtype).permute(0, 3, 1, 2))
-            return self.hidden(features.permute(0, 2, 3, 1).flatten(1)).relu().float()
+            x = F.conv2d(observations.to(dtype).permute(0, 3, 1, 2), kernel, bias, self.stride, self.padding).relu_()
+            x = self.second(x).relu_().permute(0, 2, 3, 1)
+            return (self.hidden(x.flatten(1)) + self.shared(x.sum((1, 2)) / self.places**0.5)).relu().float()
+
+    def weights(self) -> dict[str, Tensor]:
+        dense = self.hidden.weight + self.shared.weight.repeat(1, self.places) / self.places**0.5
+        layers = {"conv.0": self._first_layer(), "conv.1": (self.second.weight, self.second.bias)}
+        return flat_weights({**layers, "dense.0": (dense, self.hidden.bias)})
 
 
 class Practice(VecEnv):
@@ -82,7 +106,7 @@ class Practice(VecEnv):
         return self._observe()
 
     def _observe(self) -> np.ndarray:
-        return np.stack(self.boards.observe().swapaxes(0, 1), -1)
+        return np.stack(list(self.boards.observe().swapaxes(0, 1)), -1)
 
     def _start(self, which: np.ndarray) -> None:
         boards, rng = self.boards, self.rng
@@ -103,7 +127,8 @@ class Practice(VecEnv):
         unearned = self.repairing & (boards.changes == 0)  # The wrong tile happened to do no harm.
         rewards += s.bonus * (solved & ~unearned) - s.change_cost * (boards.changes - before)
         cut_off = ~solved & ~spent & (boards.steps >= s.patience)
-        over, infos = solved | spent | cut_off, [{}] * self.num_envs
+        over = solved | spent | cut_off
+        infos: list[dict[str, Any]] = [{}] * self.num_envs
         for n in np.flatnonzero(cut_off):
             infos[n] = {"TimeLimit.truncated": True, "terminal_observation": boards.observe([n])[0].transpose(1, 2, 0)}
         if over.any():
@@ -143,7 +168,6 @@ class Trainer:
             n_epochs=s.epochs,
             gamma=s.gamma,
             gae_lambda=s.trace,
-            ent_coef=s.entropy,
             policy_kwargs=policy,
             seed=s.seed,
             device=device,
@@ -155,6 +179,15 @@ class Trainer:
         s = self.settings
         self.env.rng = np.random.default_rng([s.seed, self.step])
         while self.step < s.steps:
-            self.model.learn(s.envs * s.rollout, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
-            self.step += s.envs * s.rollout
+            self.model.ent_coef = s.entropy * (1 - 0.9 * self.step / s.steps)
+            self.model.learn(s.round_steps, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
+            self.step += s.round_steps
             yield
+
+    def export(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The tensors and architecture of an agent file."""
+        policy: Any = self.model.policy
+        trunk, heads = policy.features_extractor, {"actor.0": policy.action_net, "critic.0": policy.value_net}
+        tensors = trunk.weights() | flat_weights({name: (head.weight, head.bias) for name, head in heads.items()})
+        layout = {"strides": [trunk.stride] * 2, "padding": trunk.padding}
+        return tensors, {"head": "actor-critic", "input": self.view.shape, "divide": 1, **layout}

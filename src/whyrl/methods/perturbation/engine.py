@@ -51,7 +51,7 @@ def engine_for(graph: Graph, output: Op) -> Engine | None:
     """None if the engine would cover too little of the work."""
     if (output, Engine) not in graph.memo:
         graph.memo[output, Engine] = _build(graph.path(output))
-    return graph.memo[output, Engine]  # type: ignore[no-any-return]
+    return graph.memo[output, Engine]
 
 
 def _build(path: list[Op]) -> Engine | None:

@@ -64,7 +64,7 @@ class Lattice(Masks):
         return 0
 
     def weights(self, rows: np.ndarray, columns: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """The masks at `points` `(masks, 2)`, over their windows' `rows` `(masks, h, 1)` and `columns` `(masks, 1, w)`."""
+        """The masks at `points` `(masks, 2)`, over `rows` `(masks, h, 1)` and `columns` `(masks, 1, w)`."""
         raise NotImplementedError
 
     def make(self, numbers: np.ndarray) -> Block:

@@ -82,4 +82,4 @@ def _generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return i64(lanes)
 
 
-_add = intrinsic(prefer_literal=True)(_typed)
+_add: Any = intrinsic(prefer_literal=True)(_typed)

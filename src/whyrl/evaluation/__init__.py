@@ -1,0 +1,1 @@
+"""How far to trust a map: metrics, controls, sweeps and reports."""

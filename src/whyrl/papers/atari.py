@@ -1,0 +1,92 @@
+"""Huber, Schiller and André (2019): figures 2 to 5, and numbers for the claims made there by eye."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from whyrl.evaluation.similarity import correlation, selectivity
+from whyrl.evaluation.statistics import summarise
+from whyrl.explaining import explain
+from whyrl.explanation import Explanation
+from whyrl.files import PathLike, atomic, make_folder
+from whyrl.highlights import key_moments
+from whyrl.loaders import load
+from whyrl.papers.output import table, write_results
+from whyrl.recording import record
+from whyrl.show import image_panel
+from whyrl.show.layers import Drawing
+from whyrl.show.pictures import GAP, panel
+from whyrl.show.text import BRIGHT, DIM, stack, strip
+
+FIGURES = {"enduro": 2, "spaceinvaders": 3, "mspacman": 4}
+TOP = 42
+METHODS: dict[str, tuple[str, dict[str, Any]]] = {
+    "gradient": ("gradient", {}),
+    "z+": ("z+", {}),
+    "argmax": ("argmax", {}),
+    "top": ("z+", {"top_k": TOP}),
+}
+
+
+def reproduce(path: PathLike, steps: int = 1000, seed: int = 0) -> str:
+    folder, numbers, thresholds = make_folder(path), {}, []
+    for game, figure in FIGURES.items():
+        agent = load(game)
+        episode = record(agent, steps=steps, seed=seed)
+        results = {key: explain(agent, episode, method, **options) for key, (method, options) in METHODS.items()}
+        moments = key_moments(results["z+"].outputs, episode.observations, 5)
+        step = moments[len(moments) // 2]
+        panels = {key: panel(Drawing(result), step) for key, result in results.items()}
+        screen = image_panel.enlarge(image_panel.backdrop(episode, step))
+        titles = strip(screen.shape[1], 17, (game, BRIGHT)), strip(screen.shape[1], 15, ("the screen", DIM))
+        _save(
+            [stack([*titles, screen], 0), panels["gradient"], panels["z+"], panels["argmax"]],
+            folder / f"figure-{figure}-{game}.png",
+        )
+        thresholds.append(stack([panels["top"], panels["argmax"]], 0))
+        numbers[game] = _claims(results)
+    _save(thresholds, folder / "figure-5-threshold.png")
+    rows = [[claim, *(_text(numbers[game][claim]) for game in FIGURES)] for claim in numbers["enduro"]]
+    return write_results(
+        folder, {"states": steps, "games": numbers}, [table(f"{steps:,} states a game", ["", *FIGURES], rows)]
+    )
+
+
+def _claims(results: dict[str, Explanation]) -> dict[str, Any]:
+    argmax, z_plus = results["argmax"], results["z+"]
+    q = argmax.outputs[np.arange(len(argmax)), argmax.actions]
+    pixels = {key: selectivity(results[key].maps) * argmax.maps[0].size for key in ("gradient", "z+", "argmax")}
+    assert argmax.unassigned is not None
+    total, whole = argmax.maps.sum((1, 2), dtype=float), z_plus.maps.sum((1, 2))
+    ranked = np.sort(np.abs(z_plus.maps).reshape(len(q), -1))[:, ::-1]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        each = {
+            **{f"pixels that hold 90% of the map: {key}": count for key, count in pixels.items()},
+            "how many times as selective as z+ argmax is": pixels["z+"] / pixels["argmax"],
+            "share of Q in the argmax map": total / q,
+            "share of Q in the advantage stream": argmax.streams["advantage"].sum((1, 2)) / q,
+            f"share of z+ in its top {TOP} pixels": results["top"].maps.sum((1, 2)) / whole,
+            "pixels that z+ needs for half of Q": selectivity(ranked, 0.5) * ranked.shape[1],
+            f"correlation of the top {TOP} with argmax": correlation(results["top"].maps, argmax.maps),
+        }
+    worst = float((np.abs(total + argmax.unassigned - q) / np.abs(q).mean()).max())
+    return {
+        **{claim: summarise([values]) for claim, values in each.items()},
+        "worst error of map + unassigned, over mean Q": worst,
+    }
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, dict):
+        return f"{value:.1g}"
+    mean, low, high = (
+        "-" if v is None else f"{v:,.0f}" if v >= 100 else f"{v:.3g}" for v in map(value.get, ("mean", "low", "high"))
+    )
+    return f"{mean} ({low} to {high})"
+
+
+def _save(panels: list[np.ndarray], path: Path) -> None:
+    with atomic(path) as draft:
+        Image.fromarray(stack(panels, 1, GAP)).save(draft, "png")

@@ -1,0 +1,27 @@
+"""A reproduction's numbers, as JSON and as tables to read."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from whyrl.files import atomic
+
+VERSION = 1
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    cells = [
+        [f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell) for cell in row]
+        for row in rows
+    ]
+    return "\n".join([f"## {title}\n", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *cells])])
+
+
+def write_results(folder: Path, results: dict[str, Any], tables: Sequence[str]) -> str:
+    text = "\n\n".join(tables) + "\n"
+    files = {"results.json": json.dumps({"version": VERSION, **results}, indent=1), "results.md": text}
+    for name, content in files.items():
+        with atomic(folder / name) as draft:
+            draft.write_text(content, encoding="utf-8")
+    return text

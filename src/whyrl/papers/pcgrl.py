@@ -1,0 +1,151 @@
+"""Tian and Liao's figures 4 to 6: edits on salient tiles, the match rate, and the time a map takes."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from whyrl.agent import Agent
+from whyrl.errors import WhyrlError
+from whyrl.explaining import explain
+from whyrl.files import PathLike, make_folder
+from whyrl.levels.boards import Boards
+from whyrl.levels.edits import best_edits
+from whyrl.levels.games import GAMES
+from whyrl.levels.level import Level
+from whyrl.levels.matches import play_out
+from whyrl.levels.rules import Rules
+from whyrl.levels.view import View
+from whyrl.loaders import load
+from whyrl.papers.matching import MEASURES, experiment
+from whyrl.papers.output import table, write_results
+from whyrl.show import charts
+from whyrl.threads import one_thread
+
+EPISODES = 40
+
+
+@one_thread()
+def reproduce(path: PathLike, models: str | None = None, each: int = 50, seed: int = 0) -> str:
+    """`models` is gym-pcgrl's folder of agents, or "download". Without it, only Zelda has an agent: ours."""
+    charts.figure(1)  # Fail now if Matplotlib is missing.
+    agents, folder, rng = _agents(models), make_folder(path), np.random.default_rng(seed)
+    zelda = next(iter(agents["zelda"].values()))
+    salient = {
+        game: {
+            name: _salient_edits(agent, game, min(each, EPISODES), rng)
+            for name, agent in {**own, "random policy": None}.items()
+        }
+        for game, own in agents.items()
+    }
+    matches, levels = experiment(zelda, each, rng)
+    seconds = {method: _seconds(zelda, levels, method) for method in ("action-based", "reward-based")}
+    _draw(folder, salient, matches["greedy"]["all"]["maps"], seconds)
+    edits = [(game, name, *found.values()) for game, own in salient.items() for name, found in own.items()]
+    tables = [
+        table("Figure 4: edits on salient tiles", ["game", "policy", *salient["zelda"]["random policy"]], edits),
+        *(_match_table(zelda.name, mode, found["all"]) for mode, found in matches.items()),
+        *(_kind_table(mode, found) for mode, found in matches.items()),
+        table("Figure 6: time", ["method", "ms a map"], [(method, 1000 * value) for method, value in seconds.items()]),
+    ]
+    return write_results(
+        folder, {"agent": zelda.name, "salient edits": salient, "matches": matches, "seconds": seconds}, tables
+    )
+
+
+def _agents(models: str | None) -> dict[str, dict[str, Agent]]:
+    if models is None:
+        return {game: {"zelda": load("zelda")} if game == "zelda" else {} for game in GAMES}
+    if models == "download":
+        return {game: {f"model {n}": load(f"pcgrl/{game}/turtle/{n}") for n in (1, 2, 3)} for game in GAMES}
+    files = {game: sorted(Path(models, game, "turtle").glob("model_*.pkl")) for game in GAMES}
+    if not files["zelda"]:
+        raise WhyrlError(f"{models} has no zelda/turtle/model_N.pkl. Give gym-pcgrl's models folder, or 'download'.")
+    return {game: {file.stem.replace("_", " "): load(file) for file in found} for game, found in files.items()}
+
+
+def _salient_edits(agent: Agent | None, game: str, episodes: int, rng: np.random.Generator) -> dict[str, Any]:
+    """A tile is salient if it gains something, and lies in the upper half of its reward-based map's range."""
+    view = agent.view if agent and agent.view else View(Rules(game), "turtle")
+    boards, hits, chances = Boards(view, episodes, 0.4), [], []
+
+    def note(tiles: np.ndarray, changed: np.ndarray) -> None:
+        maps = best_edits(tiles, view.rules)[0]
+        salient = (maps > 0) & (2 * maps > maps.min((1, 2), keepdims=True) + maps.max((1, 2), keepdims=True))
+        hits.extend(salient[changed])
+        chances.extend(salient.mean((1, 2)))
+
+    boards.start(np.arange(episodes), boards.random_tiles(episodes, rng), rng)
+    play_out(agent, boards, rng, steps=1000, on_edit=note)
+    shares = [float(np.mean(values)) if values else None for values in (hits, chances)]
+    return {"edits": len(hits), "share on salient tiles": shares[0], "share of tiles that are salient": shares[1]}
+
+
+def _seconds(agent: Agent, levels: list[Level], method: str) -> float:
+    start = time.process_time()
+    explain(agent, levels, method)
+    return (time.process_time() - start) / len(levels)
+
+
+def _text(value: dict[str, Any]) -> str | None:
+    spread = "" if value["low"] is None else f" ({value['low']:.2f} to {value['high']:.2f})"
+    return None if value["mean"] is None else f"{value['mean']:.2f}{spread}"
+
+
+def _match_table(agent: str, mode: str, found: dict[str, Any]) -> str:
+    title = f"Figure 5: {agent}, {mode} play, {found['cases']} cases, {found['edited']:.0%} edited at the damaged tile"
+    return table(
+        title, ["map", *MEASURES], [(name, *map(_text, values.values())) for name, values in found["maps"].items()]
+    )
+
+
+def _kind_table(mode: str, found: dict[str, Any]) -> str:
+    columns = [(method, measure) for measure in MEASURES[-2:] for method in ("action-based", "reward-based")]
+    rows = [
+        (
+            kind,
+            own["cases"],
+            own["edited"],
+            own["repaired"],
+            *(_text(own["maps"][m][measure]) for m, measure in columns),
+        )
+        for kind, own in found.items()
+    ]
+    return table(
+        f"By kind of damage, {mode} play", ["kind", "cases", "edited", "repaired", *map(": ".join, columns)], rows
+    )
+
+
+def _draw(folder: Path, salient: dict[str, Any], maps: dict[str, Any], seconds: dict[str, float]) -> None:
+    def bars(name: str, groups: dict[str, dict[str, Any]], label: str, width: float, limit: float | None = 1) -> None:
+        made, plots = charts.figure(len(groups), width)
+        for plot, (title, values) in zip(plots, groups.items(), strict=True):
+            own = [key.endswith("based") or key.startswith(("model", "zelda")) for key in values]
+            colours = [charts.COLOURS[n] if ours else charts.CONTROL for n, ours in enumerate(own)]
+            plot.bar_label(
+                plot.barh(list(values), [v or 0 for v in values.values()], color=colours), fmt=" %.2g", fontsize=9
+            )
+            plot.set(
+                title=title,
+                xlabel=label,
+                xlim=(0, limit and limit * 1.15),
+                ylim=(max(map(len, groups.values())) - 0.5, -0.5),
+            )
+            if plot is not plots[0] and values.keys() == next(iter(groups.values())).keys():
+                plot.set_yticks([])
+        charts.save_figure(made, folder / name)
+
+    edits = {
+        game: {name: found["share on salient tiles"] for name, found in own.items()} for game, own in salient.items()
+    }
+    bars("figure-4-salient-edits.png", edits, "share of edits on salient tiles", 3.6)
+    bars(
+        "figure-5-match-rate.png",
+        {m: {name: found[m]["mean"] for name, found in maps.items()} for m in MEASURES},
+        "",
+        2.6,
+    )
+    bars(
+        "figure-6-time.png", {"time a map": {method: 1000 * value for method, value in seconds.items()}}, "ms", 5, None
+    )

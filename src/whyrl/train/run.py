@@ -1,0 +1,167 @@
+"""`whyrl train`: run a trainer with checkpoints, measure the result, and write an agent file."""
+
+import json
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+
+from whyrl.atari.preprocessing import Preprocessing, find_game, games
+from whyrl.errors import WhyrlError, positive_number, require, unknown, whole_number
+from whyrl.files import PathLike, check_output, check_version, reading
+from whyrl.levels.games import ENVS, find_env
+from whyrl.loaders import agent_file, check_device
+from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.progress import track
+from whyrl.train import scores
+
+CHECKPOINT, VERSION = "whyrl-checkpoint", 1
+CHECKPOINT_SECONDS = 30
+PREPROCESSING = Preprocessing("emulator-grey", start_actions=())
+
+
+class Trainer(Protocol):
+    step: int
+    scores: list[float]
+
+    @property
+    def network(self) -> nn.Module: ...
+    @property
+    def optimiser(self) -> torch.optim.Optimizer: ...
+    @property
+    def settings(self) -> Any: ...
+    def rounds(self) -> Iterator[None]: ...
+    def export(self) -> tuple[dict[str, Tensor], dict[str, Any]]: ...
+
+
+def train(
+    game: str,
+    path: PathLike,
+    *,
+    rules: Mapping[str, Any] | None = None,
+    games: int | None = None,
+    device: str | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Train an agent for an Atari game or a level environment, and return its measured score.
+
+    rules: a level game's `size`, `criteria` and `weights`.
+    settings: fields of `dqn.Settings` or `ppo.Settings`, such as `steps` and `seed`.
+
+    `path` + ".checkpoint" holds the progress until the agent is written.
+    """
+    check_output(path, [".safetensors"])
+    device = check_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    count = None if games is None else whole_number("games", games, 1, 10**6)
+    trainer, description = _set_up(game, rules or {}, settings, device)
+    checkpoint = Path(f"{path}.checkpoint")
+    job = json.dumps([description, {**asdict(trainer.settings), "steps": None}])
+    if checkpoint.exists():
+        _resume(trainer, checkpoint, job)
+        print(f"Going on from step {trainer.step:,}.")
+    first, saved = trainer.step, time.monotonic()
+    for _ in track(trainer.rounds(), "Training", -((first - trainer.settings.steps) // trainer.settings.round_steps)):
+        if trainer.step >= trainer.settings.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            _save(trainer, checkpoint, job)
+            saved, recent = time.monotonic(), trainer.scores[-100:]
+            print(
+                f"Step {trainer.step:,}" + (f": recent score {sum(recent) / len(recent):.4g}" if recent else ""),
+                flush=True,
+            )
+    tensors, architecture = trainer.export()
+    description |= {
+        "architecture": architecture,
+        "command": _command(game, rules or {}, settings),
+        "steps": trainer.step,
+    }
+    score = scores.measure(agent_file.build(tensors, description), count)
+    agent_file.write(path, tensors, {**description, "score": score})
+    checkpoint.unlink()
+    return score
+
+
+def _set_up(
+    name: str, rules: Mapping[str, Any], settings: dict[str, Any], device: str
+) -> tuple[Trainer, dict[str, Any]]:
+    if pair := find_env(name):
+        require("stable_baselines3", "train")
+        from whyrl.levels.rules import Rules
+        from whyrl.levels.view import View
+        from whyrl.train import ppo
+
+        own = Rules(pair[0], **rules)
+        view = View(own, pair[1], ppo.whole_level_window(own.size))
+        seen = {"rules": own.settings(), "representation": view.representation, "window": view.window}
+        return ppo.Trainer(view, _settings(ppo.Settings, settings), device), {
+            "environment": view.env_id,
+            "preprocessing": seen,
+        }
+    game = find_game(name)
+    if game is None:
+        raise unknown("game", name, [*games(), *("-".join(pair) for pair in ENVS.values())])
+    if rules:
+        raise WhyrlError(f"{', '.join(rules)}: for level environments only, and {name} is an Atari game.")
+    from whyrl.atari.env import AtariEnv
+    from whyrl.train import dqn
+
+    trainer = dqn.Trainer(lambda: AtariEnv(game, PREPROCESSING), _settings(dqn.Settings, settings), device)
+    return trainer, {"environment": game, "preprocessing": asdict(PREPROCESSING)}
+
+
+def _settings(kind: Any, given: dict[str, Any]) -> Any:
+    types = {field.name: field.type for field in fields(kind)}
+    for name, value in given.items():
+        if name not in types:
+            raise unknown("setting", name, types)
+        if types[name] is int:
+            whole_number(name, value, 0 if name == "seed" else 1, 2**32 - 1)
+        elif value != 0:
+            positive_number(name, value)
+    return kind(**given)
+
+
+def _command(game: str, rules: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
+    words = ["whyrl", "train", game]
+    for name, value in settings.items():
+        words += [f"--{name}", str(value)] if name in ("steps", "seed") else ["--set", f"{name}={value}"]
+    for name, wanted in rules.get("criteria", {}).items():
+        low, high = wanted if isinstance(wanted, tuple | list) else (wanted, wanted)
+        words += ["--criterion", f"{name}={low}{'+' if high is None else f'-{high}'}"]
+    words += [word for name, weight in rules.get("weights", {}).items() for word in ("--weight", f"{name}={weight}")]
+    words += ["--size", "x".join(map(str, rules["size"]))] if "size" in rules else []
+    return shlex.join([*words, "-o", "agent.safetensors"])
+
+
+def _save(trainer: Trainer, path: Path, job: str) -> None:
+    tensors = {f"network/{name}": tensor.clone() for name, tensor in trainer.network.state_dict().items()}
+    for number, state in trainer.optimiser.state_dict()["state"].items():
+        tensors |= {f"{number}/{name}": tensor for name, tensor in state.items()}
+    metadata = {"format": CHECKPOINT, "format_version": str(VERSION), "job": job, "step": str(trainer.step)}
+    agent_file.write_tensors(path, tensors, metadata)
+
+
+def _resume(trainer: Trainer, path: Path, job: str) -> None:
+    with reading(path, "a training checkpoint", MAX_BYTES), safe_open(path, "pt") as file:
+        metadata = file.metadata()
+        groups: dict[str, dict[str, Tensor]] = {}
+        check_version(int(metadata["format_version"]), VERSION)
+        if metadata["job"] != job:
+            raise WhyrlError("it is from a run with another game or other settings. Repeat those, or delete it.")
+        for key in file.keys():  # noqa: SIM118
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = file.get_tensor(key)
+        trainer.network.load_state_dict(groups.pop("network"))
+        parameters = trainer.optimiser.param_groups[0]["params"]
+        for number, state in groups.items():  # The fused optimiser needs each moment laid out like its parameter.
+            like = parameters[int(number)]
+            trainer.optimiser.state[like] = {
+                name: torch.empty_like(like).copy_(value) if value.ndim else value.to(like.device)
+                for name, value in state.items()
+            }
+        trainer.step = int(metadata["step"])

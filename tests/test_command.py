@@ -1,0 +1,134 @@
+"""The `whyrl` command, and what happens when it is interrupted."""
+
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from conftest import ROOT
+from networks import FINISHED, Duel
+
+import whyrl
+from whyrl.loaders.own_model import build
+from whyrl.methods import METHODS
+
+NET = f"{ROOT}/examples/own_network.py:Net"
+WHYRL = str(Path(sys.executable).with_name("whyrl"))
+
+
+def test_a_state_dict_with_its_class(command):
+    torch.save(build(NET).state_dict(), "weights.pth")
+    methods = "-m", "argmax", "-m", "z+:top_k=42"
+    code, text = command(
+        "explain", "weights.pth", "--model", NET, "--env", "ALE/Enduro-v5", "--steps", 5, *methods, "-o", "a.npz"
+    )
+    assert (code, "a.npz" in text) == (0, True)
+    argmax, top = whyrl.load_explanations("a.npz")
+    assert np.array_equal(argmax.maps, whyrl.explain(whyrl.load("weights.pth", model=NET), argmax.episode).maps)
+    assert np.count_nonzero(top.maps) == 5 * 42
+    assert command("show", "a.npz")[0] == 0
+    assert Path("run.html").read_text().count("z+ top_k=42") == 1
+
+
+def test_a_level_is_repaired(command):
+    Path("level.txt").write_text(FINISHED.replace("P....", "P...K"))
+    code, text = command("explain", "zelda", "--level", "level.txt", "--criterion", "enemies=1-5", "-o", "a.npz")
+    episode = whyrl.Episode.load("a.npz")
+    assert (code, "finished the level" in text, episode.levels[0].stats()["key"]) == (0, True, 2)
+    assert episode.rules.criteria == {"enemies": (1, 5)}
+
+
+def test_list_shows_everything(command):
+    code, text = command("list")
+    assert code == 0
+    assert all(name in text for name in [*METHODS, "spaceinvaders", "whyrl/Sokoban-Wide-v0", "breakout", "sanity"])
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("explain nothing.pth", "nothing.pth: there is no such file"),
+        ("explain endur", "Did you mean 'enduro'"),
+        ("explain enduro --method sarfaa", "Did you mean 'sarfa'"),
+        ("explain enduro -m occlusion:patch=x", "whole number"),
+        ("explain enduro --env pong", "6 actions"),
+        ("explain enduro --scale half", "1/255"),
+        ("explain enduro --device cuda:99", "not available"),
+        ("explain enduro --level small.pth", "level agents"),
+        ("explain nothing.pth -o no/such/folder.mp4", "Cannot write"),
+        ("explain nothing.pth -o run.avi", ".mp4"),
+        (f"explain small.pth --model {NET}", "do not fit Net"),
+        (f"explain small.pth --model {NET}t", "Did you mean"),
+        ("explain zelda --level small.pth", "UTF-8"),
+        ("explain zelda --criterion enemies=many", "2-5"),
+        ("show small.pth", "small.pth"),
+        ("studio enduro --port 0", "designs levels"),
+        ("evaluate enduro --metric selectivty", "Did you mean 'selectivity'"),
+        ("train zelda-turtel -o a.safetensors", "Did you mean 'zelda-turtle'"),
+        ("reproduce pcgrl -o out --models nowhere", "model_N.pkl"),
+    ],
+)
+def test_bad_input_gets_a_short_message_and_exit_2(command, tmp_path, words, message):
+    torch.save(Duel().state_dict(), "small.pth")
+    code, text = command(*words.split())
+    assert (code, message in text, len(text) < 700) == (2, True, True), text
+    assert [file.name for file in tmp_path.iterdir()] == ["small.pth"]
+
+
+def test_a_missing_extra_names_the_install_command(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pooch", None)
+    assert 'pip install ".[download]"' in command("explain", "pcgrl/zelda/turtle/1")[1]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, whyrl.cli; print({'torch', 'numba', 'cv2', 'av', 'ale_py'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.fixture
+def earlier(tmp_path, enduro, drive):
+    whyrl.explain(enduro, drive).save(tmp_path / "run.npz")
+    return tmp_path
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "html", "npz"])
+def test_a_full_disk_harms_no_earlier_file(earlier, suffix):
+    output = earlier / f"out.{suffix}"
+    output.write_text("earlier")
+    done = subprocess.run(
+        [WHYRL, "show", "run.npz", "-o", output],
+        cwd=earlier,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+    )
+    assert (done.returncode, "Cannot write" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+    assert (output.read_text(), len(list(earlier.iterdir()))) == ("earlier", 2)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interruption_harms_no_earlier_file(earlier, how):
+    (earlier / "out.gif").write_text("earlier")
+    whyrl.save(whyrl.load_explanations(earlier / "run.npz") * 8, earlier / "run.npz")
+    heed_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(
+        [WHYRL, "show", "run.npz", "-o", "out.gif"], cwd=earlier, stderr=subprocess.PIPE, **heed_ctrl_c
+    ) as process:
+        while process.poll() is None and not any(size_of(draft) for draft in earlier.glob(".*.part")):
+            time.sleep(0.01)
+        process.send_signal(how)
+        assert b"Traceback" not in process.stderr.read()
+    assert (process.returncode != 0, (earlier / "out.gif").read_text()) == (True, "earlier")
+    assert how == signal.SIGKILL or not list(earlier.glob(".*.part"))
+
+
+def size_of(path):
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
