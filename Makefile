@@ -19,7 +19,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 benchmark: .venv/.dev
-	$(BIN)/pip install -c constraints.txt -r benchmarks/requirements.txt
+	$(BIN)/pip install --no-deps -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks
 
 .venv/.installed: pyproject.toml constraints.txt

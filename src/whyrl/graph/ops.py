@@ -9,9 +9,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from whyrl.graph.dense import add_product
+from whyrl.rows import aligned
+
+SPARSE_FROM = 2**17  # Weights in a dense layer.
 
 
 @dataclass(eq=False, repr=False)
@@ -80,6 +86,11 @@ class Layer(Op):
         """The stride, and the padding to the left, right, top and bottom."""
         return (1, 1), (0, 0, 0, 0)
 
+    @cached_property
+    def by_input(self) -> np.ndarray:
+        """A row of weights for each input in the kernel, for `add_rows`."""
+        return aligned(self.kernel.flatten(1).T)
+
     def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         raise NotImplementedError
 
@@ -126,6 +137,14 @@ class Dense(Layer):
 
     def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return F.linear(x if x.ndim == 2 else to_cells(x).flatten(1), weight, bias)
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        (x,) = xs
+        if self.weight.numel() < SPARSE_FROM or not x.is_cpu or x.requires_grad:
+            return self.apply(x, self.weight, self.bias)
+        out = np.zeros((len(x), self.by_input.shape[1]), np.float32)
+        add_product(to_cells(x).flatten(1).contiguous().numpy(), self.by_input, out)
+        return torch.from_numpy(out[:, : self.size] + self.bias.numpy())
 
 
 @dataclass(eq=False, repr=False)

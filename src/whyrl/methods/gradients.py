@@ -44,7 +44,7 @@ class Gradient:
                 return [g @ op.weight]
             case ops.Layer() if sparse.runs_on(g):
                 last = self.sum_channels and op.inputs[0] is self.graph.input
-                return [sparse.send_down(op, xs[0], g, sparse.GRADIENT, last)[0]]
+                return [sparse.send_down(op, self.values, g, sparse.GRADIENT, last)[0]]
             case ops.Dueling():
                 g = g.view(1, len(xs[0]), -1, xs[0].shape[1])
                 return [g.sum(2), (g - g.mean(2, keepdim=True) if op.centred else g).flatten(2)]

@@ -1,9 +1,13 @@
 """The CPU path down through a layer: visit only the units that hold something.
 
-One kernel serves convolutions and dense layers, and four ways of sharing out a unit's r:
-GRADIENT gives each input r w, PRODUCT r w a, Z_PLUS its share of the positive w a (eq. 6), and
-ARGMAX all of r to the largest w a (eq. 8).
+One kernel serves convolutions and dense layers, and four ways of sharing out a unit's r. GRADIENT
+gives each input r w, EPSILON r w a / z, Z_PLUS its share of the positive w a (eq. 6), and ARGMAX
+gives all of r to the largest w a (eq. 8).
+
+The positive products are a+ w+ and a- w-, so z+ works on two halves, or on one if no input is negative.
 """
+
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -11,9 +15,13 @@ from torch import Tensor
 
 from whyrl.graph import ops
 from whyrl.jit import helper, kernel
+from whyrl.rows import LANES, add_rows, aligned, largest_product, lowest, nonzeros
 
-GRADIENT, PRODUCT, Z_PLUS, ARGMAX = range(4)
+GRADIENT, EPSILON, Z_PLUS, ARGMAX = range(4)
 ZERO = np.float32(0)
+ONE_ROW, ONE_SCALE = np.zeros(1, np.int32), np.ones(1, np.float32)
+NO_OUTPUTS = np.zeros((0, 0, 0), np.float32)
+_prepared: WeakKeyDictionary[ops.Layer, dict[int, np.ndarray]] = WeakKeyDictionary()
 
 
 def runs_on(tensor: Tensor) -> bool:
@@ -21,132 +29,171 @@ def runs_on(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
-def send_down(layer: ops.Layer, x: Tensor, r: Tensor, mode: int, sum_channels: bool) -> tuple[Tensor, np.ndarray]:
-    """From `r` `(streams, N, *layer.shape)` to the inputs `x`. Also returns each state's unassigned part."""
-    stride, (left, right, top, bottom) = layer.geometry
-    a, (streams, n), (rows, columns, channels) = ops.to_cells(x).numpy(), r.shape[:2], ops.cells(x.shape[1:])
+def send_down(
+    layer: ops.Layer, values: dict[ops.Op, Tensor], r: Tensor, mode: int, sum_channels: bool, epsilon: float = 0
+) -> tuple[Tensor, np.ndarray]:
+    """From `r` `(streams, N, *layer.shape)` to the layer's input. Also returns each state's unassigned part."""
+    x, (stride, (left, right, top, bottom)) = values[layer.inputs[0]].numpy(), layer.geometry
+    a = x.transpose(0, 2, 3, 1) if x.ndim == 4 else x.reshape(len(x), 1, 1, -1)
+    (n, rows, columns, channels), streams = a.shape, len(r)
     if left or right or top or bottom:
         padded = np.zeros((n, top + rows + bottom, left + columns + right, channels), np.float32)
         padded[:, top : top + rows, left : left + columns] = a
         a = padded
+    weights = _weights(layer, 0 if mode != Z_PLUS else 2 if a.min() < 0 else 1)
     held = r.numpy().transpose(0, 1, 3, 4, 2) if r.ndim == 5 else r.numpy()[:, :, None, None]
-    sum_channels = sum_channels and x.ndim == 4
-    out, lost = np.empty((streams, *a.shape[:3], 1 if sum_channels else channels), np.float32), np.zeros(n)
-    _send_down(np.ascontiguousarray(a), layer.kernel.numpy(), *stride, np.ascontiguousarray(held), mode, out, lost)
+    z = ops.to_cells(values[layer]).flatten(1, 2).contiguous().numpy() if mode == EPSILON else NO_OUTPUTS
+    out = np.empty((streams, *a.shape[:3], 1 if sum_channels and x.ndim == 4 else channels), np.float32)
+    a, held, lost = np.ascontiguousarray(a), np.ascontiguousarray(held), np.zeros(n)
+    _send_down(a, weights, *stride, held, mode, z, layer.bias.numpy(), np.float32(epsilon), out, lost)
     out = out[:, :, top : top + rows, left : left + columns]
     return torch.from_numpy(out.transpose(0, 1, 4, 2, 3) if x.ndim == 4 else out.reshape(streams, *x.shape)), lost
 
 
+def _weights(layer: ops.Layer, halves: int) -> np.ndarray:
+    """`(halves, units, kernel rows, padded line)`: w+ and then w-, or with no halves the weights themselves."""
+    known = _prepared.setdefault(layer, {})
+    if halves not in known:
+        lines = layer.kernel.flatten(2)
+        known[halves] = aligned(torch.stack([lines.clamp(min=0), lines.clamp(max=0)][:halves] or [lines]))
+    return known[halves]
+
+
 @kernel
 def _send_down(
-    a: np.ndarray, kernels: np.ndarray, sy: int, sx: int, r: np.ndarray, mode: int, out: np.ndarray, lost: np.ndarray
+    a: np.ndarray,
+    weights: np.ndarray,
+    sy: int,
+    sx: int,
+    r: np.ndarray,
+    mode: int,
+    z: np.ndarray,
+    bias: np.ndarray,
+    epsilon: np.float32,
+    out: np.ndarray,
+    lost: np.ndarray,
 ) -> None:
-    states, rows, columns, channels = a.shape
-    units, height, width, _ = kernels.shape
-    streams, size, line = len(r), height * width * channels, width * channels
-    weights, inputs = kernels.reshape(units, size), a.reshape(states, -1)
-    held = r.reshape(streams, states, -1, units)
-    window, z = np.empty(size, np.float32), np.empty(size, np.float32)
-    bits, holders = z.view(np.int32), np.empty(units + 1, np.int64)
-    shares, totals = np.zeros((streams, size), np.float32), np.empty((streams, rows * columns * channels), np.float32)
+    halves, units, height, line = weights.shape
+    streams, states, channels = len(r), len(a), a.shape[3]
+    size, pitch, length = height * line, a.shape[2] * channels, a[0].size
+    held, flat, whole = (
+        r.reshape(streams, states, -1, units),
+        weights.reshape(halves, units, size),
+        a.reshape(states, -1),
+    )
+    inputs = np.zeros((halves, length + LANES), np.float32)  # A padded line may run past the end.
+    totals = np.empty((streams, halves, length + LANES), np.float32)
+    window = np.empty((halves, size), np.float32)
+    holders, rows = np.empty(units + 1, np.int32), np.empty(units + 1, np.int32)
+    divisors, scales = np.ones(units, np.float32), np.empty(units + 1, np.float32)
     for n in range(states):
-        totals[:] = 0
+        _begin(whole[n], mode == Z_PLUS, inputs, totals)
         for place in range(held.shape[2]):
-            count = _holders(held, n, place, holders)
-            if count == 0:
-                continue
-            corner = (place // r.shape[3] * sy * columns + place % r.shape[3] * sx) * channels
-            if mode != GRADIENT:
-                _read_window(inputs, n, corner, columns * channels, line, window)
-            for h in range(count):
-                k = holders[h]
-                if mode == ARGMAX:
-                    j = _winner(weights, k, window, z, bits)
-                    for s in range(streams):
-                        if j < 0:
-                            lost[n] += held[s, n, place, k]
-                        else:
-                            totals[s, corner + j // line * columns * channels + j % line] += held[s, n, place, k]
+            count = _holders(held[0, n, place], held[-1, n, place], holders)
+            corner = place // r.shape[3] * sy * pitch + place % r.shape[3] * sx * channels
+            if count and mode >= Z_PLUS:
+                _read_window(inputs, corner, pitch, line, window)
+            for i in range(count if mode != GRADIENT else 0):
+                k = holders[i]
+                amount = held[0, n, place, k] + (held[1, n, place, k] if streams > 1 else ZERO)
+                if mode == EPSILON:
+                    stabiliser = np.copysign(epsilon, z[n, place, k])
+                    divisors[i] = z[n, place, k] + stabiliser
+                    lost[n] += amount / divisors[i] * (bias[k] + stabiliser)
+                elif mode == Z_PLUS:
+                    divisors[i] = _dot(flat, k, window)
+                    if divisors[i] < 1e-30:
+                        divisors[i] = np.inf
+                        lost[n] += amount
                 else:
-                    total = _positive_products(weights, k, window, z) if mode == Z_PLUS else np.float32(1)
-                    for s in range(streams):
-                        if total < 1e-30:
-                            lost[n] += held[s, n, place, k]
-                        elif held[s, n, place, k] != 0:
-                            _add_scaled(shares, s, z if mode == Z_PLUS else weights[k], held[s, n, place, k] / total)
-            if mode != ARGMAX:
-                _flush(shares, window, mode == PRODUCT, totals, corner, columns * channels, line)
+                    j = largest_product(flat[0, k], window[0], size)
+                    lost[n] += amount if j < 0 else ZERO
+                    for s in range(streams if j >= 0 else 0):
+                        totals[s, 0, corner + j // line * pitch + j % line] += held[s, n, place, k]
+            for s in range(streams if count and mode != ARGMAX else 0):
+                used = _shares(held[s, n, place], holders, count, divisors, rows, scales)
+                for h in range(halves if used else 0):
+                    for y in range(height):
+                        add_rows(
+                            totals[s, h, corner + y * pitch :], line, flat[h], y * line, size, rows, scales, 0, used
+                        )
         for s in range(streams):
-            _sum_channels(totals[s], out[s, n].reshape(-1))
+            if mode in (EPSILON, Z_PLUS):
+                _times_inputs(totals[s], inputs)
+            _sum_channels(totals[s, 0], length, out[s, n].reshape(-1))
 
 
 @helper
-def _holders(held: np.ndarray, n: int, place: int, holders: np.ndarray) -> int:
+def _begin(state: np.ndarray, split: bool, inputs: np.ndarray, totals: np.ndarray) -> None:
+    first, last = inputs[0], inputs[-1]
+    for i in range(len(state)):
+        first[i] = max(state[i], ZERO) if split else state[i]
+    for i in range(len(state) if len(inputs) > 1 else 0):
+        last[i] = min(state[i], ZERO)
+    for s in range(len(totals)):
+        for h in range(len(inputs)):
+            row = totals[s, h]
+            for i in range(len(row)):
+                row[i] = 0
+
+
+@helper
+def _holders(first: np.ndarray, last: np.ndarray, holders: np.ndarray) -> int:
     """List the units at one place that hold anything in either stream."""
-    first, last = held[0, n, place], held[-1, n, place]
-    total = ZERO
-    for k in range(len(first)):
-        total += abs(first[k]) + abs(last[k])
     count = 0
-    for k in range(len(first) if total != 0 else 0):
-        holders[np.uint64(count)] = k
-        count += (first[k] != 0) | (last[k] != 0)
+    for at in range(0, len(first), 64):
+        found = nonzeros(first, at, len(first)) | nonzeros(last, at, len(first))
+        while found:
+            holders[np.uint64(count)], found = at + lowest(found), found & (found - 1)
+            count += 1
     return count
 
 
 @helper
-def _read_window(inputs: np.ndarray, n: int, corner: int, pitch: int, line: int, window: np.ndarray) -> None:
-    for y in range(len(window) // line):
-        source, target = inputs[n, corner + y * pitch :], window[y * line :]
-        for j in range(line):
-            target[j] = source[j]
+def _shares(
+    held: np.ndarray, holders: np.ndarray, count: int, divisors: np.ndarray, rows: np.ndarray, scales: np.ndarray
+) -> int:
+    """List the rows of weights that one stream passes down by, with their factors."""
+    used = 0
+    for i in range(count):
+        k = np.uint64(holders[i])
+        rows[np.uint64(used)], scales[np.uint64(used)] = k, held[k] / divisors[i]
+        used += held[k] != 0
+    return used
 
 
 @helper
-def _positive_products(weights: np.ndarray, k: int, window: np.ndarray, z: np.ndarray) -> np.float32:
-    w, total = weights[k], ZERO
-    for j in range(len(z)):
-        z[j] = max(w[j] * window[j], ZERO)
-        total += z[j]
+def _read_window(inputs: np.ndarray, corner: int, pitch: int, line: int, window: np.ndarray) -> None:
+    for h in range(len(window)):
+        target = window[h]
+        for j in range(len(target)):
+            target[j] = 0
+        for y in range(len(target) // line):  # A plain copy of so short a line would not vectorise.
+            add_rows(target[y * line :], line, inputs[h], corner + y * pitch, 0, ONE_ROW, ONE_SCALE, 0, 1)
+
+
+@helper
+def _dot(weights: np.ndarray, k: int, window: np.ndarray) -> np.float32:
+    total = ZERO
+    for h in range(len(window)):
+        w, a = weights[h, k], window[h]
+        for j in range(len(w)):
+            total += w[j] * a[j]
     return total
 
 
 @helper
-def _winner(weights: np.ndarray, k: int, window: np.ndarray, z: np.ndarray, bits: np.ndarray) -> int:
-    """The first largest product, or -1 if none is positive. Positive floats order like their bits."""
-    w, best, first = weights[k], np.int32(0), np.int32(len(z))
-    for j in range(len(z)):
-        z[j] = w[j] * window[j]
-    for j in range(len(z)):
-        best = max(best, bits[j])
-    for j in range(len(z)):
-        first = min(first, np.int32(np.int32(j) if bits[j] == best else np.int32(len(z))))
-    return int(first) if best > 0 else -1
+def _times_inputs(totals: np.ndarray, inputs: np.ndarray) -> None:
+    first, last, a_first, a_last = totals[0], totals[-1], inputs[0], inputs[-1]
+    for i in range(len(first)):
+        first[i] *= a_first[i]
+    for i in range(len(first) if len(totals) > 1 else 0):
+        first[i] += last[i] * a_last[i]
 
 
 @helper
-def _add_scaled(shares: np.ndarray, s: int, row: np.ndarray, factor: np.float32) -> None:
-    target = shares[s]
-    for j in range(len(row)):
-        target[j] += factor * row[j]
-
-
-@helper
-def _flush(
-    shares: np.ndarray, window: np.ndarray, times_input: bool, totals: np.ndarray, corner: int, pitch: int, line: int
-) -> None:
-    """Move one window's shares to their places in the input."""
-    for s in range(len(shares)):
-        for y in range(len(window) // line):
-            source, a, target = shares[s, y * line :], window[y * line :], totals[s, corner + y * pitch :]
-            for j in range(line):
-                target[j] += source[j] * a[j] if times_input else source[j]
-                source[j] = 0
-
-
-@helper
-def _sum_channels(totals: np.ndarray, out: np.ndarray) -> None:
-    channels = len(totals) // len(out)
+def _sum_channels(totals: np.ndarray, length: int, out: np.ndarray) -> None:
+    channels = length // len(out)
     if channels == 1:
         for i in range(len(out)):
             out[i] = totals[i]

@@ -59,14 +59,9 @@ class Propagation:
         return self.selective and isinstance(op, ops.Conv) and above(self.query.graph, op, ops.Conv)
 
     def _layer_on_cpu(self, layer: ops.Layer, r: Tensor) -> Tensor:
-        mode = sparse.ARGMAX if self._selects(layer) else sparse.Z_PLUS
-        if self.epsilon is not None:
-            r, absorbed = self._stabilised(layer, r)
-            self.keep_back(absorbed.sum(0))
-            mode = sparse.PRODUCT
-        source = layer.inputs[0]
-        last = self.sum_channels and source is self.query.graph.input
-        passed, lost = sparse.send_down(layer, self.query.values[source], r, mode, last)
+        mode = sparse.EPSILON if self.epsilon else sparse.ARGMAX if self._selects(layer) else sparse.Z_PLUS
+        last = self.sum_channels and layer.inputs[0] is self.query.graph.input
+        passed, lost = sparse.send_down(layer, self.query.values, r, mode, last, self.epsilon or 0)
         self.unassigned += lost
         return passed
 

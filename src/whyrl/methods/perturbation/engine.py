@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.graph import ops
@@ -17,7 +16,7 @@ from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
 from whyrl.jit import helper, kernel
 from whyrl.methods.perturbation.masks import Block
-from whyrl.methods.perturbation.rows import LANES, add_rows
+from whyrl.rows import add_rows, list_nonzeros
 
 FIELDS = "source height width sy sx top left rows columns units pitch weights base exit"
 STAGE = np.dtype([*((name, np.int64) for name in FIELDS.split()), ("slope", np.float32)], align=True)
@@ -41,7 +40,14 @@ class Engine:
         base = torch.cat([ops.to_cells(values[layer]).flatten(1) for layer in self.layers], 1)
         out = torch.cat([ops.to_cells(values[op]).flatten(1) for op in self.exits], 1)[:, None].repeat(1, p, 1)
         changed = torch.zeros(n, p, dtype=torch.bool)
-        arrays = base.numpy(), change.contiguous().numpy(), origins, block.corners, block.weights, out.numpy()
+        arrays = (
+            base.numpy(),
+            change.flatten(2).contiguous().numpy(),
+            origins,
+            block.corners,
+            block.weights,
+            out.numpy(),
+        )
         _push(self.stages, self.weights, *arrays, changed.numpy())
         parts = zip(self.exits, out.view(n * p, -1).split(sizes, 1), strict=True)
         return {op: ops.from_cells(part, op.shape) for op, part in parts}, changed
@@ -74,7 +80,7 @@ def _build(path: list[Op]) -> Engine | None:
     exits = [op for op in stage_of if op is path[-1] or any(op in later.inputs for later in rest)]
     if not layers or path[0] in exits or 4 * _work(rest) > _work(path):
         return None
-    stages, matrices = np.zeros(len(slopes), STAGE), [_matrix(layer) for layer in layers]
+    stages, matrices = np.zeros(len(slopes), STAGE), [torch.from_numpy(layer.by_input) for layer in layers]
     stages["slope"], stages["exit"] = slopes, -1
     stages[["rows", "columns", "units"]] = [_cells(path[0]), *(ops.cells(layer.shape) for layer in layers)]
     for stage, layer, matrix in zip(stages[1:], layers, matrices, strict=True):
@@ -92,10 +98,6 @@ def _build(path: list[Op]) -> Engine | None:
 def _cells(source: Op) -> tuple[int, ...]:
     """A vector is a row of places with one channel each, so that masks can tell its features apart."""
     return ops.cells(source.shape if len(source.shape) == 3 else (1, 1, *source.shape)[-3:])
-
-
-def _matrix(layer: ops.Layer) -> Tensor:
-    return F.pad(layer.kernel.flatten(1).T, (0, -len(layer.weight) % LANES))
 
 
 def _work(path: list[Op]) -> int:
@@ -133,7 +135,7 @@ def _push(
     for n in range(len(base)):
         for p in range(len(masks)):
             top, left = origins[n, 0] + corners[p, 0], origins[n, 1] + corners[p, 1]
-            if _perturb(change, n, masks, p, top, left, keys, deltas, starts, boxes):
+            if _perturb(change, stages[0].units, n, masks, p, top, left, keys, deltas, starts, boxes):
                 for s in range(1, len(stages)):
                     if _through(stages, s, weights, base, n, keys, deltas, starts, boxes, sums, out, p):
                         changed[n, p] |= stages[s].exit >= 0
@@ -142,6 +144,7 @@ def _push(
 @helper
 def _perturb(
     change: np.ndarray,
+    channels: int,
     n: int,
     masks: np.ndarray,
     p: int,
@@ -153,19 +156,21 @@ def _perturb(
     boxes: np.ndarray,
 ) -> int:
     """List the input's change, and return its length."""
-    _, rows, columns, channels = change.shape
+    rows, columns = change.shape[1], change.shape[2] // channels
     y0, y1, x0, x1 = max(top, 0), min(top + masks.shape[1], rows), max(left, 0), min(left + masks.shape[2], columns)
     boxes[0, 0], boxes[0, 1], boxes[0, 2], boxes[0, 3] = y0, y1, x0, x1
     count = place = 0
+    own_keys, own_deltas, own_starts = keys[0], deltas[0], starts[0]
     for y in range(y0, y1):
-        for x in range(x0, x1):
-            starts[0, np.uint64(place)] = count
-            place += 1
-            weight, cell = masks[p, y - top, x - left], change[n, y, x]
-            for c in range(channels):
-                delta = weight * cell[c]
-                keys[0, np.uint64(count)], deltas[0, np.uint64(count)] = x * channels + c, delta
+        weights, line, at = masks[p, y - top, x0 - left :], change[n, y], x0 * channels
+        for x in range(x1 - x0):
+            own_starts[np.uint64(place + x)] = count
+            for _ in range(channels):
+                delta = weights[x] * line[np.uint64(at)]
+                own_keys[np.uint64(count)], own_deltas[np.uint64(count)] = at, delta
                 count += delta != 0
+                at += 1
+        place += max(x1 - x0, 0)
     starts[0, place] = count
     return count
 
@@ -211,7 +216,7 @@ def _through(
                 low, high = starts[source, line + max(left, x0)], starts[source, line + min(left + stage.width, x1)]
                 if low < high:
                     first = stage.weights + ((y - top) * stage.width - left) * channels * pitch
-                    add_rows(sums, pitch, weights, first, keys[source], deltas[source], low, high)
+                    add_rows(sums, pitch, weights, first, pitch, keys[source], deltas[source], low, high)
                     touched = 1
             if not touched:
                 continue
@@ -220,9 +225,7 @@ def _through(
             for k in range(units):
                 old, new = before[k], before[k] + sums[k]
                 sums[k] = (max(new, ZERO) - max(old, ZERO)) + slope * (min(new, ZERO) - min(old, ZERO))
-            for k in range(units):
-                own_keys[np.uint64(count)], own_deltas[np.uint64(count)] = column * units + k, sums[k]
-                count += sums[k] != 0
+            count = list_nonzeros(sums, units, column * units, own_keys, own_deltas, count)
             if stage.exit >= 0:
                 after = out[n, p, stage.exit + at :]
                 for k in range(units):

@@ -22,14 +22,17 @@ async function refresh() {
   if (drawing) return;
   for (drawing = true; stale; ) {
     stale = false;
-    const shown = step;
-    const arrays = await arraysAt(shown);
-    for (const panel of panels) await panel.show(arrays, shown);
-    showStep(arrays, shown);
-    drawTimeline(shown);
-    document.body.dataset.step = shown;
+    await show(step);
   }
   drawing = false;
+}
+
+async function show(shown) {
+  const arrays = await arraysAt(shown);
+  for (const panel of panels) await panel.show(arrays, shown);
+  showStep(arrays, shown);
+  drawTimeline(shown);
+  document.body.dataset.step = shown;
 }
 
 function showStep({ outputs, screen }, shown) {
