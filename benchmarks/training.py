@@ -1,7 +1,8 @@
-"""Our DQN loop against Stable-Baselines3's, at the same number of fitted samples for each step played."""
+"""Our DQN loop against Stable-Baselines3's, each with 2.5 targets worked out and fitted for every step played."""
 
 import time
 
+import torch
 from stable_baselines3 import DQN
 from stable_baselines3.common.vec_env import DummyVecEnv
 
@@ -24,7 +25,9 @@ def rate(run):
 
 
 def main():
-    trainer = dqn.Trainer(make_env, dqn.Settings(steps=STEPS, warm_up=4096, buffer=STEPS), "cpu")
+    same_work = dqn.Settings(steps=STEPS, warm_up=4096, buffer=STEPS, drawn=2.55)
+    trainer = dqn.Trainer(make_env, same_work, "cpu")
+    trainer.network(torch.zeros(1, 4, 84, 84, dtype=torch.uint8))  # Loads the compiled kernel.
     settings = {
         "buffer_size": STEPS,
         "learning_starts": 128,

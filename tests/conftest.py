@@ -60,6 +60,7 @@ def command(monkeypatch, capsys, tmp_path):
     """Runs `whyrl ...` in an empty folder, and returns its exit code and all that it printed."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("gc.freeze", lambda: None)
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["whyrl", *map(str, words)])

@@ -54,8 +54,10 @@ def test_the_true_map_beats_the_controls_on_every_metric():
 
 
 @pytest.mark.parametrize("insert", [True, False])
-def test_curves_equal_a_plain_loop(insert):
-    network, x = Duel(shape=(3, 12, 14)), states(1, (3, 12, 14))
+@pytest.mark.parametrize("first", [nn.Identity(), nn.Tanh()])
+def test_curves_equal_a_plain_loop(first, insert):
+    convs = {"stride": (2, 1), "padding": (1, 2)}, {}, {}
+    network, x = nn.Sequential(first, Duel(convs=convs, shape=(3, 12, 14))), states(1, (3, 12, 14))
     agent = whyrl.load(network)
     trial = Trial(agent, agent.episode_of(x), "gradient", {}, 0)
     trial.result.maps[:] = np.random.default_rng(0).permutation(168).reshape(12, 14)

@@ -19,6 +19,11 @@ def to_network(states: np.ndarray, scale: float) -> Tensor:
     return cells.permute(0, 3, 1, 2)
 
 
+def channel_last(x: Tensor) -> Tensor:
+    """The same inputs, in the memory order that the CPU's convolutions are fastest on."""
+    return to_network(x.numpy(), 1) if x.is_cpu and x.ndim == 4 else x
+
+
 @kernel
 def _interleave(planes: np.ndarray, scale: np.float32, cells: np.ndarray) -> None:
     """PyTorch takes a quarter of a forward pass to do this."""

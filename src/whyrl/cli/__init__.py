@@ -1,5 +1,6 @@
 """The `whyrl` command. Commands import what they need when they run, so that help is quick."""
 
+import gc
 import signal
 import sys
 
@@ -35,3 +36,5 @@ def main() -> None:
     except WhyrlError as error:
         print(f"whyrl: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # Collecting PyTorch's and Numba's objects would only delay the exit.

@@ -1,9 +1,11 @@
 """Insertion and deletion curves: move cells between two inputs in order of saliency, and watch the output."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.agent import chunk_size
@@ -30,35 +32,53 @@ def curves(query: Query, maps: np.ndarray, start: str, seed: int, *, insert: boo
 
 
 def _scores(query: Query, maps: np.ndarray, start: str, seed: int, insert: bool) -> Iterator[Tensor]:
-    graph, states = query.graph, ops.to_cells(as_image(query.x))
-    steps = min(STEPS, maps[0].size)
-    for n, state in enumerate(states):
+    graph, steps = query.graph, min(STEPS, maps[0].size)
+    firsts = [op for op in graph.path(graph.scores) if graph.input in op.inputs]
+    for n, state in enumerate(as_image(query.x)):
         rng = state_rng(query.states[n], seed)
-        order = rng.permutation(maps[n].size)  # So that ties fall at random.
-        order = order[np.argsort(-maps[n].ravel()[order], kind="stable")]
-        turns = np.empty(maps[n].size, np.int64)
-        turns[order] = np.arange(len(order)) * steps // len(order) + 1
-        turns = query.on_input(turns.reshape(maps[n].shape), n)  # Outside a level, turn 0: those cells always stay.
+        turns = torch.from_numpy(query.on_input(_turns(maps[n], steps, rng), n)).view(state.shape[1:]).to(state.device)
         source, goal = (_start(query, state, start, rng), state)[:: 1 if insert else -1]
-        stays = torch.from_numpy(turns == 0).view(*state.shape[:2], 1).to(state.device)
-        path = _path(
-            torch.where(stays, state, source).flatten(0, 1), goal.flatten(0, 1), turns.ravel(), steps, chunk_size(graph)
+        source = torch.where(turns == 0, state, source)  # Cells outside a level have no turn, and always stay.
+        if len(firsts) == 1 and isinstance(firsts[0], ops.Conv):
+            path = _through_first_layer(firsts[0], source, goal, turns, steps)
+            batches = ({firsts[0]: part} for part in path.split(2 * chunk_size(graph)))
+        else:
+            parts = torch.arange(steps + 1, device=state.device).view(-1, 1, 1, 1).split(chunk_size(graph))
+            inputs = (torch.where((turns <= part) & (turns > 0), goal, source) for part in parts)
+            batches = ({graph.input: x.reshape(-1, *query.x.shape[1:])} for x in inputs)
+        yield torch.cat([ops.evaluate(graph.path(graph.scores)[1:], values)[graph.scores] for values in batches])
+
+
+def _turns(saliency: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
+    """The step, from 1, at which each cell moves. Ties fall at random."""
+    order = rng.permutation(saliency.size)
+    order = order[np.argsort(-saliency.ravel()[order])]
+    turns = np.empty(saliency.size, np.int64)
+    turns[order] = np.arange(len(order)) * steps // len(order) + 1
+    return turns.reshape(saliency.shape)
+
+
+def _through_first_layer(conv: ops.Conv, source: Tensor, goal: Tensor, turns: Tensor, steps: int) -> Tensor:
+    """The layer's output at every step. It is linear, so each cell's effect is worked out once and added up."""
+    (units, h, w, _), (sy, sx), places = conv.kernel.shape, conv.stride, conv.size // conv.shape[0]
+
+    def windows(planes: Tensor) -> Tensor:
+        return (
+            F.pad(planes, conv.padding)
+            .unfold(1, h, sy)
+            .unfold(2, w, sx)
+            .permute(3, 4, 1, 2, 0)
+            .reshape(h * w, places, -1)
         )
-        batches = (batch.view(-1, *state.shape).permute(0, 3, 1, 2).reshape(-1, *query.x.shape[1:]) for batch in path)
-        yield torch.cat([graph.run(batch)[graph.scores] for batch in batches])
 
-
-def _path(current: Tensor, goal: Tensor, turns: np.ndarray, steps: int, size: int) -> Iterator[Tensor]:
-    """Each step's input, a batch at a time."""
-    order = np.argsort(turns, kind="stable")
-    groups = np.split(order, np.searchsorted(turns[order], np.arange(1, steps + 1)))
-    for first in range(0, steps + 1, size):
-        batch = current.new_empty(min(size, steps + 1 - first), *current.shape)
-        for step, image in enumerate(batch, first):
-            if step:
-                current[groups[step]] = goal[groups[step]]
-            image.copy_(current)
-        yield batch
+    effects = windows(goal - source) @ conv.kernel.flatten(1, 2).permute(1, 2, 0)
+    slots = windows(turns[None])[..., 0] * places + torch.arange(places, device=turns.device)
+    path = source.new_zeros((steps + 1) * places, units)
+    path = path.scatter_add_(0, slots.view(-1, 1).expand(-1, units), effects.view(-1, units)).view(steps + 1, -1)
+    path[0] = ops.to_cells(conv(source[None])).flatten()
+    for before, after in pairwise(path):
+        after += before
+    return ops.from_cells(path, conv.shape)
 
 
 def _start(query: Query, state: Tensor, start: str, rng: np.random.Generator) -> Tensor:

@@ -275,5 +275,5 @@ def pull(function: Callable[..., Tensor], xs: Sequence[Tensor], gradient: Tensor
         xs = [x.detach().requires_grad_(x.is_floating_point()) for x in xs]
         y = function(*xs)
         if y.requires_grad:
-            y.backward(gradient.view_as(y))
+            (y * gradient.view_as(y)).sum().backward()  # Passing the gradient itself would import SymPy.
     return [torch.zeros_like(x, dtype=torch.float32) if x.grad is None else x.grad for x in xs]

@@ -16,6 +16,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from whyrl.loaders.agent_file import flat_weights
+from whyrl.pixels import channel_last
 from whyrl.train.precision import mixed_precision
 from whyrl.train.replay import Replay
 
@@ -69,7 +70,7 @@ class Learner(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         kernel = (self.first_kernel() / 255).contiguous(memory_format=torch.channels_last)
         with mixed_precision(states.device) as dtype:
-            x = torch.stack(states.unbind(1), -1).permute(0, 3, 1, 2).to(dtype)
+            x = channel_last(states).to(dtype)
             x = F.conv2d(x, kernel, self.convs[0].bias, 4).relu_()  # type: ignore[arg-type]
             x = self.convs[2](self.convs[1](x).relu_()).relu_()
             x = self.hidden(x.permute(0, 2, 3, 1).flatten(1)).relu_()

@@ -13,6 +13,7 @@ from whyrl.methods import sparse
 from whyrl.methods.perturbation.engine import Engine, engine_for
 from whyrl.methods.perturbation.masks import Block, Masks
 from whyrl.methods.query import Query
+from whyrl.pixels import channel_last
 
 # From outputs before (n, 1, units) and after (n, masks, units), in these states, to scores (n, masks).
 Measure = Callable[[Tensor, Tensor, slice], Tensor]
@@ -59,18 +60,18 @@ def _by_engine(engine: Engine, query: Query, output: Op, change: Tensor, block: 
 
 
 def _by_batches(query: Query, output: Op, change: Tensor, block: Block) -> Outputs:
-    graph, x, size = query.graph, ops.to_cells(as_image(query.x)), 2 * chunk_size(query.graph)
+    graph, size = query.graph, 2 * chunk_size(query.graph)
     for n in range(len(query)):
-        after = x.new_zeros(len(block.corners), output.size)
+        x, delta = as_image(query.x)[n].contiguous(), change[n].permute(2, 0, 1).contiguous()
+        after, differs = x.new_zeros(len(block.corners), output.size), (delta != 0).any(0).float()
         changed = torch.zeros_like(after[:, 0], dtype=torch.bool)
-        differs = (change[n] != 0).any(2)
         for start in range(0, len(after), size):
             part = slice(start, start + size)
-            weights = _spread(block.corners[part] + query.origins[n], block.weights[part], x.shape[1:3]).to(x.device)
-            changed[part] = (weights * differs).flatten(1).amax(1) > 0
-            if changed[part].any():
-                batch = torch.addcmul(x[n], weights[changed[part], ..., None], change[n]).permute(0, 3, 1, 2)
-                after[part][changed[part]] = graph.run(batch.reshape(-1, *query.x.shape[1:]), output)[output]
+            weights = _spread(block.corners[part] + query.origins[n], block.weights[part], x.shape[1:]).to(x.device)
+            changed[part] = which = weights.flatten(1) @ differs.flatten() > 0
+            if which.any():
+                batch = torch.addcmul(x, (weights if which.all() else weights[which])[:, None], delta)
+                after[part][which] = graph.run(channel_last(batch.view(-1, *query.x.shape[1:])), output)[output]
         yield slice(n, n + 1), after[None], changed[None]
 
 
