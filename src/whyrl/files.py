@@ -78,5 +78,5 @@ def reading(path: PathLike, kind: str, limit: int) -> Iterator[Path]:
 
 
 def check_version(found: object, newest: int) -> None:
-    if found not in range(1, newest + 1):
+    if str(found) not in map(str, range(1, newest + 1)):
         raise WhyrlError(f"its format is version {found}, and this whyrl reads up to {newest}. Upgrade whyrl.")

@@ -46,10 +46,14 @@ def explain(
     play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
     if level:
         from whyrl.levels.files import read
+        from whyrl.levels.level import size_text
 
         if player.view is None:
             raise WhyrlError(f"--level is for level agents, and {player.name} is not one. Try: whyrl explain zelda")
         play["level"] = read(level, player.view.rules.game, player.view.rules.size)
+        if play["level"].tiles.shape != player.view.rules.size and not player.view.wide:
+            sizes = size_text(play["level"].tiles.shape), size_text(player.view.rules.size)
+            print("The level is {}; the agent was trained on {}, and sees only the tiles around it.".format(*sizes))
     for length in (1, steps):  # One step first, so that a method that cannot work says so at once.
         episode = whyrl.record(player, steps=length, **play)
         results = [whyrl.explain(player, episode, name, **options) for name, options in methods]

@@ -145,7 +145,7 @@ def _without_labels(rows: Rows, size: tuple[int, int]) -> Rows:
 @lru_cache(maxsize=1024)
 def _tile(cell: str, game: Game) -> int | None:
     word = ALIASES.get(cell.lower(), cell.lower())
-    if number := re.fullmatch(r"([0-9])([.,]0*(e\+00)?)?", word):
+    if number := re.fullmatch(r"([0-9])([.,]0*)?(e\+0+)?", word):
         return int(number[1]) if int(number[1]) < len(game.tiles) else None
     spellings = enumerate(zip(game.tiles, game.symbols, strict=True))
     return next((tile for tile, (name, symbols) in spellings if word == name or word in list(symbols.lower())), None)

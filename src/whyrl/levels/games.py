@@ -97,9 +97,9 @@ GAMES = {
 
 
 def game_named(name: object) -> Game:
-    if not isinstance(name, str) or name.lower() not in GAMES:
+    if not isinstance(name, str) or name.strip().lower() not in GAMES:
         raise unknown("game", name, GAMES)
-    return GAMES[name.lower()]
+    return GAMES[name.strip().lower()]
 
 
 def env_id(game: str, representation: str) -> str:

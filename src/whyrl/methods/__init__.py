@@ -48,7 +48,7 @@ METHODS = {
         ),
         Method("z+", "lrp.recipes:z_plus", "Colour marks everything that added to the agent's score."),
         _signed("epsilon", "lrp.recipes:epsilon", "One colour added to the agent's score, and the other took from it."),
-        _signed("contrast", "lrp.recipes:contrast", "One colour speaks for this action, and the other for its rivals."),
+        _signed("contrast", "lrp.recipes:contrast", "One colour speaks for this action, and the other for its rival."),
         _signed("gradient", "gradients:gradient", "A slight increase here would raise, or lower, the action's score."),
         _signed(
             "integrated-gradients",

@@ -23,7 +23,7 @@ from whyrl.train.replay import Replay
 
 @dataclass(frozen=True)
 class Settings:
-    steps: int = 2_000_000
+    steps: int = 1_500_000
     seed: int = 0
     envs: int = 32
     round_steps: int = 4096

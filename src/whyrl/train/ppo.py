@@ -23,7 +23,7 @@ from whyrl.train.precision import mixed_precision
 
 @dataclass(frozen=True)
 class Settings:
-    steps: int = 60_000_000
+    steps: int = 50_000_000
     seed: int = 0
     envs: int = 256
     rollout: int = 64

@@ -35,29 +35,43 @@ def epsilon(query: Query, *, epsilon: float = 1e-7, target: str = "action", keep
     return _from_output(rule, target, None)
 
 
-def contrast(query: Query, *, versus: Any = None, depth: int = 0, keep_channels: bool = False) -> Arrays:
-    """Why this action rather than `versus`, or than the average one.
+def contrast(
+    query: Query, *, versus: Any = "runner-up", depth: int = 0, pool: bool = True, keep_channels: bool = False
+) -> Arrays:
+    """Why this action rather than `versus`: an action, the "runner-up" (the best other one) or the "average".
 
-    Gradient times activation of that difference, `depth` convolutions below the last, goes down by
-    the selective rules with its sign.
+    Gradient times activation of that difference, `depth` convolutions below the last, goes down by the
+    selective rules with its sign. With `pool`, each place first nets its channels and gives all to the strongest.
     """
-    graph, target = query.graph, query.target("advantage")
+    graph = query.graph
     for op in graph.path(graph.scores):
         if isinstance(op, ops.Opaque):
             raise no_rule("LRP", op)
-    direction = target.direction(query.scores)
-    rivals = action_ids("versus", versus, query.episode, graph.scores.size)
-    if rivals is not None:
-        direction = target.pick(query.scores) - replace(target, units=rivals[query.part]).pick(query.scores)
-    start = [graph.input, *feature_maps(graph, graph.scores)][: -whole_number("depth", depth, 0, 1000) or None]
-    start = start[-1:] or [graph.input]
-    flow = backward(graph, graph.scores, {graph.scores: direction[None]}, Gradient(query.values, graph), start)
+    starts = [graph.input, *feature_maps(graph, graph.scores)]
+    start = starts[max(0, len(starts) - 1 - whole_number("depth", depth, 0, 1000))]
+    direction = _lead(query, versus)
+    flow = backward(graph, graph.scores, {graph.scores: direction[None]}, Gradient(query.values, graph), [start])
     flow = {op: gradient * query.values[op] for op, gradient in flow.items()}
+    if pool and start is not graph.input:
+        net = flow[start].sum(2, keepdim=True)
+        flow[start] = torch.zeros_like(flow[start]).scatter_(2, (flow[start] * net).argmax(2, keepdim=True), net)
     rule = Propagation(query, selective=True, sum_channels=not keep_channels)
     rule.keep_back(direction * query.scores)  # What the biases above the start add to the difference.
     for relevance in flow.values():
         rule.keep_back(-relevance[0])
     return _arrays(rule, backward(graph, graph.scores, flow, rule)[graph.input], None)
+
+
+def _lead(query: Query, versus: Any) -> Tensor:
+    """The weights on the scores that give the action's lead over `versus`."""
+    target, scores = query.target("advantage"), query.scores
+    if versus is None or (isinstance(versus, str) and versus == "average"):
+        return target.direction(scores)
+    if isinstance(versus, str) and versus == "runner-up":
+        rivals = scores.masked_fill(target.pick(scores).bool(), -torch.inf).argmax(1).cpu().numpy()
+    else:
+        rivals = np.asarray(action_ids("versus", versus, query.episode, scores.shape[1]))[query.part]
+    return target.pick(scores) - replace(target, units=rivals).pick(scores)
 
 
 def _from_output(rule: Propagation, name: str, top_k: int | None) -> Arrays:
