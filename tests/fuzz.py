@@ -142,6 +142,7 @@ TARGETS = {
 def attempt(name, data, path):
     """The reader's result, or None if it refuses."""
     _, wrap, read = TARGETS[name]
+    path.unlink(missing_ok=True)  # Overwriting would wait for the disk.
     path.write_bytes(wrap(data))
     with contextlib.suppress(whyrl.WhyrlError):
         return read(path)

@@ -75,6 +75,21 @@ def test_the_callers_autograd_mode_changes_nothing(mode):
         close(whyrl.explain(network, states()).maps, expected)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("wrap", [nn.DataParallel, torch.jit.script, lambda network: network.double()])
+def test_wrapped_modules(wrap):
+    network = ZOO["max pool"]()
+    expected = whyrl.explain(network, states()).maps
+    close(whyrl.explain(wrap(network), states()).maps, expected)
+
+
+def test_a_dueling_head_that_subtracts_the_maximum_has_no_rule():
+    network = Duel(lambda v, a: v + a - a.max(1, keepdim=True).values)
+    with pytest.raises(whyrl.WhyrlError, match="'max'"):
+        whyrl.explain(network, states())
+    close(*(whyrl.explain(network, states(), "gradient", target=target).maps for target in ("value", "action")))
+
+
 def test_threads_and_chunks_change_nothing(enduro, drive):
     expected = whyrl.explain(enduro, drive)
     torch.set_num_threads(2)

@@ -140,6 +140,8 @@ class Agent:
 @plain_float32()
 def snapshot(module: nn.Module, *, check: bool = True) -> nn.Module:
     """A float32, evaluation-mode copy, so that the user's own module is never touched."""
+    module = module.module if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel) else module
+    module = getattr(module, "_orig_mod", module)  # From torch.compile.
     if any(isinstance(part, nn.RNNBase | nn.RNNCellBase) for part in module.modules()):
         raise WhyrlError(f"Cannot explain {type(module).__name__}: {RECURRENT}")
     cached = (value for part in module.modules() for value in vars(part).values() if isinstance(value, Tensor))
@@ -147,11 +149,9 @@ def snapshot(module: nn.Module, *, check: bool = True) -> nn.Module:
         own = copy.deepcopy(module, {id(tensor): tensor.detach().clone() for tensor in cached})
     except Exception as error:
         raise WhyrlError(f"Cannot copy {type(module).__name__} ({error}). Pass only the network itself.") from error
-    for name, tensor in own.state_dict().items() if check else ():
-        if isinstance(tensor, Tensor) and tensor.is_floating_point() and not tensor.isfinite().all():
-            raise WhyrlError(
-                f"The weights {name!r} hold NaN or infinity: training diverged. Use an earlier checkpoint."
-            )
+    broken = [name for name, tensor in own.named_parameters() if check and not tensor.isfinite().all()]
+    for name in broken + [name for name, tensor in own.named_buffers() if check and tensor.isnan().any()]:
+        raise WhyrlError(f"The weights {name!r} hold NaN or infinity: training diverged. Use an earlier checkpoint.")
     for parameter in own.parameters():
         parameter.requires_grad_(False).grad = None
     own.eval()

@@ -19,7 +19,8 @@ def in_threads(function: Callable[[A], B], items: Sequence[A]) -> Iterator[B]:
         yield from map(function, items)
         return
     waiting: deque[Future[B]] = deque()
-    with one_thread(), ThreadPoolExecutor(threads) as pool:  # New threads take their width from this one.
+    # A new thread's first call to PyTorch gives it the width that is set here.
+    with one_thread(), ThreadPoolExecutor(threads, initializer=torch.get_num_threads) as pool:
         for item in items:
             waiting.append(pool.submit(function, item))
             if len(waiting) > 2 * threads:

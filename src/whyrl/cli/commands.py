@@ -99,7 +99,7 @@ def evaluate(
     metric: Annotated[
         list[str] | None, Option(metavar="M", help="From `whyrl list`. Repeatable. [default: all]")
     ] = None,
-    steps: Annotated[int, Option(help="States from each episode.")] = 100,
+    steps: Annotated[int, Option(help="States from each episode.")] = 200,
     episodes: Annotated[int, Option(help="Episodes, each with its own seed.")] = 1,
     seed: o.Seed = 0,
     env: o.Env = None,

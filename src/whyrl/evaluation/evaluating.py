@@ -31,7 +31,7 @@ def evaluate(
     metrics: str | Sequence[str] | None = None,
     *,
     states: Any = None,
-    steps: int = 100,
+    steps: int = 200,
     episodes: int = 1,
     seed: int = 0,
     workers: int | None = None,
@@ -59,7 +59,7 @@ def evaluate(
         world = repr((agent.env, agent.preprocessing))
         if world not in played:
             played[world] = [_play(agent, steps, s) for s in seeds] if states is None else [agent.episode_of(states)]
-        runs, weights = played[world], _fingerprint(agent)
+        runs, weights, portable = played[world], _fingerprint(agent), replace(agent, env=None)
         for label, (method, options) in _methods(methods, agent, seed).items():
             example = Trial(agent, runs[0].part(len(runs[0]) // 2, 1, screens=True), method, options, seed).result
             report.examples.setdefault(agent.name, {})[label] = example
@@ -73,7 +73,7 @@ def evaluate(
                             whyrl.__version__, weights, code, options, seed, part.observations, part.rules
                         )
                     )
-                    trials[keys[-1]] = Trial(agent, part, method, options, seed)
+                    trials[keys[-1]] = Trial(portable, part, method, options, seed)
     count = None if workers is None else whole_number("workers", workers, 1, 1024)
     found = sweep.run(trials, chosen, make_folder(cache) if cache else None, count, scheduler)
     for (name, label), parts in layout.items():

@@ -60,7 +60,7 @@ def _dueling(tail: Tail, shape: tuple[int, ...]) -> Op | None:
             value[source] = matrix[0] * shared
         if not shared.all():
             advantage[source] = matrix * ~shared
-    if not value or not advantage:
+    if not value or not advantage or any(isinstance(source, ops.Opaque) for source in value):  # Such as max(A).
         return None
     raw = {source: matrix.clamp(min=0) * actions / (actions - 1) for source, matrix in advantage.items()}
     centred = all(torch.allclose(raw[s] - raw[s].mean(0), advantage[s], atol=1e-6 * float(raw[s].max())) for s in raw)

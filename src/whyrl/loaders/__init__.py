@@ -53,6 +53,10 @@ def load(
         normalize(agent, normalization)
     if scale is not None:
         agent.scale = positive_number("scale", scale)
+        if agent.takes_bytes and scale != 1:
+            raise WhyrlError(
+                f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
+            )
     elif agent.needs_scale:
         raise WhyrlError(
             f"{agent.name} does not record how its input was scaled. Give --scale 1/255 (scale=1/255) if it was "
