@@ -6,7 +6,7 @@ import warnings
 
 import torch
 
-PARTS = ("lrp", "perturbation", "gradients", "levels", "insertion", "training", "matrix", "commands")
+PARTS = ("lrp", "perturbation", "gradients", "levels", "insertion", "training", "contrast", "matrix", "commands")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", help=", ".join(PARTS))

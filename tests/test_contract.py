@@ -90,6 +90,30 @@ def test_a_dueling_head_that_subtracts_the_maximum_has_no_rule():
     close(*(whyrl.explain(network, states(), "gradient", target=target).maps for target in ("value", "action")))
 
 
+UNUSUAL = {
+    "attention": lambda: Custom(
+        lambda self, x: self.layer(x.flatten(1, 2)).mean(1)[:, :4],
+        layer=nn.TransformerEncoderLayer(11, 1, 8, batch_first=True),
+    ),
+    "1-D convolution": lambda: nn.Sequential(nn.Flatten(2), nn.Conv1d(3, 2, 140), nn.Flatten()),
+    "masks": lambda: plain(Custom(lambda _, x: torch.where(x > 0.2, x, 0.5 * x).masked_fill(x > 0.9, 0))),
+    "writes": lambda: plain(Custom(lambda _, x: torch.zeros_like(x).index_copy_(1, torch.tensor([1, 4]), x[:, :2]))),
+    "upsampling": lambda: plain(nn.Upsample(scale_factor=2), nn.PReLU(), nn.InstanceNorm2d(6)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_unusual_operations_still_have_outputs_and_gradients(name):
+    network, x = UNUSUAL[name]().eval(), torch.tensor(states(), requires_grad=True)
+    network(x)[:, 1].sum().backward()
+    result = whyrl.explain(network, x, "gradient", action=1)
+    close(result.outputs, one_by_one(network, states()))
+    close(result.maps, x.grad.sum(1))
+    with pytest.raises(whyrl.WhyrlError, match="no rule"):
+        whyrl.explain(network, x)
+
+
 def test_threads_and_chunks_change_nothing(enduro, drive):
     expected = whyrl.explain(enduro, drive)
     torch.set_num_threads(2)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from networks import FINISHED, close, finished
+from torch import nn
 
 import whyrl
 from whyrl import Level, WhyrlError
@@ -190,6 +191,16 @@ def test_a_repair_is_recorded_step_by_step(zelda):
     close(zelda.predict(env.reset(options={"level": start})[0][None]), zelda.predict([start]))
 
 
+def test_any_policy_can_design_levels():
+    network = nn.Sequential(nn.Flatten(), nn.Linear(5 * 10 * 10, 9), nn.Softmax(1))
+    name = "whyrl/Sokoban-Turtle-v0"
+    episode = whyrl.record(network, env=name, steps=5)
+    expected = whyrl.explain(network, episode).maps
+    assert expected.shape == (5, 5, 5)
+    for env in (name, gymnasium.make(name)):
+        close(whyrl.explain(whyrl.load(network, env=env), episode.levels[:5], action=episode.actions).maps, expected)
+
+
 def test_greedy_play_stops_at_a_loop(shared):
     episode = whyrl.record(upstream(shared), greedy=True, seed=0)
     assert "loop" in episode.outcome
@@ -236,6 +247,7 @@ def joined(rows, mark=","):
         "\n".join(f"    {' '.join(row)}" for row in GRID.split()),
         "\n".join(["#" * 13, *(f"#{row}#" for row in GRID.replace(".", " ").split("\n")), "#" * 13]),
         joined(IDS, ""),
+        "My level 01\n" + GRID,
         joined(IDS, " "),
         "sep=;\n" + joined(IDS, ";") + "\n;;;;\n",
         joined([["Level 1", *[""] * 11], *([*row, ""] for row in IDS)], "\t"),
@@ -260,6 +272,7 @@ def test_files_as_people_write_them(tmp_path, text):
         (GRID.replace("P.", "P?"), "row 1, column 2 holds '\\?'"),
         (joined(NAMES).replace("door", "dor"), "row 7, column 1 holds 'dor'"),
         (joined(NAMES).replace("empty", "emtpy", 4), "row 1, column 2 holds 'emtpy'"),
+        (GRID.replace("P..........", "*" * 11), "row 1, column 1 holds '\\*'"),
         (joined(IDS).replace("3", ""), "row 5, column 2"),
         ('{"game": "sokoban", "tiles": [[0]]}', "sokoban level"),
         ('{"version": 2, "tiles": [[0]]}', "Upgrade"),

@@ -15,6 +15,7 @@ from whyrl import Preprocessing, WhyrlError
 from whyrl.atari.env import AtariEnv
 from whyrl.atari.preprocessing import find_game
 from whyrl.bundled import BUNDLED, bundled_path
+from whyrl.train import scores
 
 gymnasium.register_envs(ale_py)
 
@@ -98,7 +99,7 @@ def test_seeds_and_whole_games():
         ({"env": "Pendulum-v1"}, "continuous"),
         ({"env": "Blackjack-v1"}, "tuple observations"),
         ({"env": lambda: raw("Enduro")}, r"needs a batch shaped \(N, 4, 84, 84\)"),
-        ({"env": "zelda-turtle"}, "level agents"),
+        ({"env": "zelda-turtle"}, "needs a batch shaped"),
         ({"steps": 100_001}, "100,000"),
         ({"steps": 0}, "from 1"),
     ],
@@ -108,11 +109,12 @@ def test_what_cannot_be_played_is_refused(enduro, options, message):
         whyrl.record(enduro, **options)
 
 
-@pytest.mark.parametrize(("name", "least"), [("enduro", 60), ("spaceinvaders", 300), ("mspacman", 1200)])
-def test_bundled_agents_play_well(name, least):
-    """Random play gets under half of these in as many steps."""
+@pytest.mark.parametrize(("name", "target"), [("enduro", 860), ("spaceinvaders", 700), ("mspacman", 2000)])
+def test_bundled_agents_play_well(name, target):
     agent = whyrl.load(name)
-    assert whyrl.record(agent, steps=900, frames=False).rewards.sum() >= least
+    own, random = (whyrl.record(agent, steps=900, frames=False, epsilon=e).rewards.sum() for e in (None, 1))
+    assert own > 1.5 * random + 50
+    assert agent.metadata["score"]["mean"] >= target
     assert {type(m) for m in agent.network.modules() if type(m).__module__.endswith("activation")} == {torch.nn.ReLU}
     assert {
         "architecture",
@@ -122,6 +124,10 @@ def test_bundled_agents_play_well(name, least):
         "score",
         "format_version",
     } <= agent.metadata.keys()
+
+
+def test_the_bundled_generator_finishes_its_levels(zelda):
+    assert scores.measure(zelda, 100)["success"] >= 0.85
 
 
 def test_bundled_agents_are_small():

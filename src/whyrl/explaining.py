@@ -14,6 +14,7 @@ from whyrl.explanation import Explanation
 from whyrl.graph.graph import read
 from whyrl.graph.mode import plain_float32
 from whyrl.levels.level import Level
+from whyrl.levels.view import View
 from whyrl.loaders import as_agent
 from whyrl.methods.query import Query, action_ids
 from whyrl.methods.sight import unseen
@@ -32,11 +33,12 @@ def explain(
     action: one for all states or one for each. By default the one taken in an episode, else the best.
     """
     agent = as_agent(agent)
+    states = [states] if isinstance(states, Level) else states
     if method == "reward-based" and agent.view and isinstance(states, list | tuple):  # The position plays no part.
         states = [agent.view.placed(state) if isinstance(state, Level) else state for state in states]
     episode = agent.episode_of(states)
-    if episode.levels and agent.view is None:
-        raise WhyrlError(f"The episode holds levels, but {agent.name} is not a level agent.")
+    if episode.rules and agent.view is None:  # A bare module, which the episode shows to be a level agent.
+        agent = replace(agent, view=View(episode.rules, episode.representation, episode.observations.shape[2:]))
     chosen = methods.find(method or ("action-based" if episode.levels else "argmax"))
     options = chosen.options(options, cells=bool(episode.levels) or episode.observations.ndim < 4)
     graph, n = agent.graph(episode.observations), len(episode)

@@ -12,10 +12,12 @@ from whyrl.atari.preprocessing import Preprocessing
 from whyrl.environments import Env, channel_first, name_of, opened
 from whyrl.episode import Episode
 from whyrl.errors import WhyrlError, whole_number
+from whyrl.files import check_size
 from whyrl.frames import Frames
 from whyrl.levels.design import design
 from whyrl.levels.games import find_env
 from whyrl.levels.level import Level
+from whyrl.levels.view import View, view_of
 from whyrl.loaders import as_agent
 from whyrl.names import action_names
 from whyrl.progress import track
@@ -55,20 +57,19 @@ def record(
     if epsilon is not None and not (isinstance(epsilon, Real) and 0 <= epsilon <= 1):
         raise WhyrlError(f"epsilon is the share of random actions, from 0 to 1, not {epsilon!r}.")
     choose = _chooser(agent, greedy, epsilon, np.random.default_rng([seed, 1]))
-    if agent.view is None and (level is not None or settings or (isinstance(source, str) and find_env(source))):
-        given = ", ".join([*settings, *["level"] * (level is not None)]) or source
-        raise WhyrlError(
-            f"{given}: for level agents only, and {agent.name} is not one. Load it with env=, or use 'zelda'."
-        )
-    if agent.view is None:
+    view = agent.view or view_of(source)
+    if view is None:
+        for option in [*settings, *["level"] * (level is not None)]:
+            raise WhyrlError(f"{option} is no option for {agent.name}, which is not a level agent.")
         with opened(agent, source, render=frames) as made:
             return _play(agent, made, choose, seed, limit, whole_game=steps is None, render=frames)
     if isinstance(source, str):
-        source = lambda name=source: _level_env(agent, name, level, settings)  # noqa: E731
+        source = _level_env(view.for_level(level) if isinstance(level, Level) else view, source, settings)
     elif settings:
         raise WhyrlError(f"Give {', '.join(settings)} to the environment when you make it.")
     with opened(agent, source, render=False) as made:
-        return design(agent.view, made, choose, level, seed, limit, watch_loops=bool(greedy) and not epsilon)
+        _check_fit(agent, made, np.zeros(view.shape, np.uint8))
+        return design(view, made, choose, level, seed, limit, watch_loops=bool(greedy) and not epsilon)
 
 
 def _chooser(agent: Agent, greedy: bool | None, epsilon: float | None, rng: np.random.Generator) -> Chooser:
@@ -85,27 +86,29 @@ def _chooser(agent: Agent, greedy: bool | None, epsilon: float | None, rng: np.r
     return choose
 
 
-def _level_env(agent: Agent, name: str, level: Level | None, settings: dict[str, Any]) -> Env:
-    assert agent.view is not None
-    view = agent.view.for_level(level) if isinstance(level, Level) else agent.view
+def _level_env(view: View, name: str, settings: dict[str, Any]) -> Env:
     if find_env(name) != (view.rules.game, view.representation):
-        raise WhyrlError(f"The environment is {name}, but {agent.name} was made for {view.env_id}.")
+        raise WhyrlError(f"The environment is {name}, but the agent was made for {view.env_id}.")
     known = {**view.rules.settings(), "change_percentage": 0.4}
     for option in settings.keys() - known.keys():
         raise WhyrlError(f"record has no option {option!r}. For level agents it takes: {', '.join(known)}.")
     return gymnasium.make(view.env_id, disable_env_checker=True, **{**known, **settings})
 
 
-def _play(agent: Agent, env: Env, choose: Chooser, seed: int, limit: int, *, whole_game: bool, render: bool) -> Episode:
-    first, space = channel_first(env.reset(seed=seed)[0], agent), env.action_space
+def _check_fit(agent: Agent, env: Env, state: np.ndarray) -> "gymnasium.spaces.Discrete[Any]":
+    space, count = env.action_space, agent.predict(state[None]).shape[1]
     assert isinstance(space, gymnasium.spaces.Discrete)
-    name, count = name_of(env), agent.predict(first[None]).shape[1]
     if count != space.n:
-        raise WhyrlError(f"{name} has {space.n} actions, but {agent.name} has {count} outputs. Is it the right game?")
-    if first.nbytes * (0 if whole_game else limit) > MAX_BYTES:
-        raise WhyrlError(
-            f"{limit:,} states of shape {first.shape} would take over {MAX_BYTES >> 30} GiB. Record fewer."
-        )
+        raise WhyrlError(f"{name_of(env)} has {space.n} actions, but {agent.name} has {count}. Is it the right game?")
+    return space
+
+
+def _play(agent: Agent, env: Env, choose: Chooser, seed: int, limit: int, *, whole_game: bool, render: bool) -> Episode:
+    first = channel_first(env.reset(seed=seed)[0], agent)
+    space, name = _check_fit(agent, env, first), name_of(env)
+    if whole_game:
+        limit = min(limit, MAX_BYTES // first.nbytes)
+    check_size(f"An episode of {limit:,} such states", limit * first.nbytes, MAX_BYTES)
     state, seen, played, screens = first, bytearray(), [], None  # A bytearray grows in place.
     for _ in track(range(limit), "Playing", None if whole_game else limit):
         seen += state.astype(first.dtype, copy=False).tobytes()
@@ -130,7 +133,7 @@ def _play(agent: Agent, env: Env, choose: Chooser, seed: int, limit: int, *, who
         rewards,
         ends,
         screens,
-        meanings if len(meanings) == count else action_names(name, count),
+        meanings if len(meanings) == space.n else action_names(name, int(space.n)),
         name,
         preprocessing if isinstance(preprocessing, Preprocessing) else None,
     )

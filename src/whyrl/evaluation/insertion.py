@@ -39,6 +39,7 @@ def _scores(query: Query, maps: np.ndarray, start: str, seed: int, insert: bool)
         turns = torch.from_numpy(query.on_input(_turns(maps[n], steps, rng), n)).view(state.shape[1:]).to(state.device)
         source, goal = (_start(query, state, start, rng), state)[:: 1 if insert else -1]
         source = torch.where(turns == 0, state, source)  # Cells outside a level have no turn, and always stay.
+        batches: Iterator[dict[ops.Op, Tensor]]
         if len(firsts) == 1 and isinstance(firsts[0], ops.Conv):
             path = _through_first_layer(firsts[0], source, goal, turns, steps)
             batches = ({firsts[0]: part} for part in path.split(2 * chunk_size(graph)))

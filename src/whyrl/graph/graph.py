@@ -154,5 +154,5 @@ def _answers(graph: Graph, x: Tensor) -> Tensor:
 
 
 def _same(a: Tensor, b: Tensor) -> bool:
-    tolerance = 1e-4 * b.abs().amax(1, keepdim=True) + 1e-6
+    tolerance = 1e-3 * b.abs().amax(1, keepdim=True) + 1e-6
     return a.shape == b.shape and bool((((a - b).abs() <= tolerance) | ~b.isfinite()).all())

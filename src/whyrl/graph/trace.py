@@ -61,7 +61,10 @@ class Trace(TorchDispatchMode):
             self.branches = True
         elif name != full_name or not ledger.follows(results[0]):  # Else it is a view in all but name.
             call = Call(name, getattr(torch.ops.aten, name, func), args, kwargs, results[0])
-            self._note(call, followed, results)
+            try:
+                self._note(call, followed, results)
+            except (RuntimeError, TypeError, ValueError, IndexError):  # A use of the call that we did not foresee.
+                self.escapes = True
         return result
 
     def _note(self, call: Call, followed: list[Tensor], results: list[Tensor]) -> None:

@@ -46,7 +46,7 @@ def design(
     watch_loops: bool,
 ) -> Episode:
     inner = env.unwrapped
-    if not isinstance(inner, LevelEnv) or inner.boards.view.env_id != view.env_id:
+    if not isinstance(inner, LevelEnv) or inner.view.env_id != view.env_id:
         raise WhyrlError(f"The environment is {inner}, but the agent was made for {view.env_id}.")
     env.reset(seed=seed, options={"level": start})
     levels, played, loops = [inner.level], [], Loops(view.representation)

@@ -33,7 +33,8 @@ class LevelEnv(gymnasium.Env[np.ndarray, int]):
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self.boards, self.render_mode, self._first = _boards(1, **settings), render_mode, True
-        self.observation_space, self.action_space = spaces_of(self.boards.view)
+        self.view = self.boards.view
+        self.observation_space, self.action_space = spaces_of(self.view)
 
     @property
     def level(self) -> Level:

@@ -52,7 +52,7 @@ def parse(text: str, game: str | None, size: tuple[int, int] | None = None) -> L
     elif game is None:
         raise WhyrlError('it does not name its game. Say which it is: "binary", "zelda" or "sokoban".')
     else:
-        rows = _from_text(text, game_named(game), size)
+        rows = _from_text(text, game_named(game), size or game_named(game).size)
     facts = game_named(game)
     tiles = _tiles(rows, facts)
     inside = tiles[1:-1, 1:-1]
@@ -78,16 +78,15 @@ def _from_json(text: str, game: str | None) -> tuple[Any, Rows, Any]:
     return named, [[str(cell) for cell in row] for row in rows], data.get("position")
 
 
-def _from_text(text: str, game: Game, size: tuple[int, int] | None) -> Rows:
+def _from_text(text: str, game: Game, size: tuple[int, int]) -> Rows:
     lines = [line for line in text.splitlines() if line.strip()]
     delimiter = max(",;\t|", key=lambda mark: sum(mark in line.strip() for line in lines))
     if 2 * sum(delimiter in line.strip() for line in lines) > len(lines):
         rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
-        return _without_labels(
-            _without_margins(_without_titles([row for row in rows if any(row)], game)), size or game.size
-        )
+        rows = _without_titles([row for row in rows if any(row)], game)
+        return _without_labels(_without_margins(rows), size)
     if not any(_has_runs(line, game) for line in lines):
-        return _without_labels(_without_titles([line.split() for line in lines], game), size or game.size)
+        return _without_labels(_without_titles([line.split() for line in lines], game), size)
     rows = _without_titles([list(line.expandtabs().rstrip()) for line in lines], game)
     indent = min((len(row) - len("".join(row).lstrip()) for row in rows), default=0)
     return [row[indent:] for row in rows]
@@ -95,10 +94,8 @@ def _from_text(text: str, game: Game, size: tuple[int, int] | None) -> Rows:
 
 def _has_runs(line: str, game: Game) -> bool:
     """Whether the line is symbols alone, some with nothing between them. Else spaces separate its tiles."""
-    words = set(line.split())
-    return all(_tile(symbol, game) is not None for symbol in set("".join(words))) and any(
-        _tile(w, game) is None for w in words
-    )
+    symbols, words = ([_tile(part, game) for part in set(parts)] for parts in ("".join(line.split()), line.split()))
+    return None not in symbols and None in words
 
 
 def _without_titles(rows: Rows, game: Game) -> Rows:
@@ -108,10 +105,10 @@ def _without_titles(rows: Rows, game: Game) -> Rows:
     def is_prose(row: list[str]) -> bool:
         cells = [cell for cell in row if cell.strip()]
         strange = sum(_tile(cell, game) is None for cell in cells)
-        wordy = strange >= max(min(2, len(cells) / 2), len(cells) / 4) and bool(
-            re.search(r"[^\W\d_]{3}", "".join(cells))
-        )
-        return strange == len(cells) or (wordy and len(row) != width)
+        lettered = bool(re.search(r"[^\W\d_]{3}", "".join(cells)))
+        if len(row) == width:  # It takes more to doubt a line that fits the grid.
+            return lettered and strange >= len(cells) * (0.5 if max(map(len, cells)) == 1 else 1)
+        return strange == len(cells) or (lettered and strange >= max(min(2, len(cells) / 2), len(cells) / 4))
 
     first, last = (next((n for n, row in enumerate(each) if not is_prose(row)), 0) for each in (rows, reversed(rows)))
     return rows[first : len(rows) - last]

@@ -10,7 +10,7 @@ import numpy as np
 from whyrl.episode import Episode
 from whyrl.errors import WhyrlError, unknown
 from whyrl.jit import kernel
-from whyrl.levels.games import REPRESENTATIONS, WALL, env_id
+from whyrl.levels.games import REPRESENTATIONS, WALL, env_id, find_env
 from whyrl.levels.level import Level, size_text
 from whyrl.levels.rules import Rules, check_size
 
@@ -128,6 +128,14 @@ class View:
             rules=rules,
             representation=self.representation,
         )
+
+
+def view_of(env: Any) -> View | None:
+    """What an agent sees in a level environment, given by name or as an object."""
+    if isinstance(env, str) and (pair := find_env(env)):
+        return View(Rules(pair[0]), pair[1])
+    view = getattr(getattr(env, "unwrapped", None), "view", None)
+    return view if isinstance(view, View) else None
 
 
 @kernel

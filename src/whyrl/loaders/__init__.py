@@ -13,9 +13,7 @@ from whyrl.atari.preprocessing import Preprocessing
 from whyrl.errors import WhyrlError, positive_number, unknown
 from whyrl.files import reading
 from whyrl.graph.graph import Outputs
-from whyrl.levels.games import find_env
-from whyrl.levels.rules import Rules
-from whyrl.levels.view import View
+from whyrl.levels.view import view_of
 from whyrl.loaders import formats, own_model, sb3
 from whyrl.loaders.networks import try_out
 from whyrl.loaders.normalization import normalize
@@ -67,8 +65,7 @@ def load(
     agent.network.to(device)
     agent.device, agent.declared_outputs = device, outputs or agent.declared_outputs
     agent.env, agent.preprocessing = agent.env if env is None else env, preprocessing or agent.preprocessing
-    if agent.view is None and isinstance(env, str) and (level_env := find_env(env)):
-        agent.view = View(Rules(level_env[0]), level_env[1])
+    agent.view = agent.view or view_of(agent.env)
     return agent
 
 

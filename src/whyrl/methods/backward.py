@@ -5,8 +5,11 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 from torch import Tensor
 
+from whyrl.errors import WhyrlError
+from whyrl.graph import ops
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
+from whyrl.methods import METHODS
 
 # Given what an operation holds, `(streams, N, *shape)`, a rule says what each of its inputs gets.
 Rule = Callable[[Op, Tensor], Sequence[Tensor | None]]
@@ -34,3 +37,13 @@ def as_maps(arrived: Tensor, keep_channels: bool) -> np.ndarray:
     if arrived.ndim == 5 and not keep_channels:
         arrived = arrived[:, :, 0] if arrived.shape[2] == 1 else arrived.sum(2)
     return arrived.contiguous().cpu().numpy()
+
+
+def no_rule(family: str, op: Op) -> WhyrlError:
+    """Names the operations, from `op` down, that stand in the way."""
+    stuck = [o for o in ops.ancestry(op) if isinstance(o, ops.Opaque) or o is op]
+    names = ", ".join(dict.fromkeys(repr(o.name) for o in stuck if isinstance(o, ops.Function)))
+    working = [name for name, method in METHODS.items() if not method.reads_graph and "based" not in name]
+    if family == "LRP":
+        working = ["gradient", "integrated-gradients", *working]
+    return WhyrlError(f"{family} has no rule for {names} in this network. These methods work: {', '.join(working)}.")

@@ -16,8 +16,7 @@ from whyrl.graph import ops
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
 from whyrl.methods import sparse
-from whyrl.methods.backward import as_maps, backward
-from whyrl.methods.lrp.propagate import no_rule
+from whyrl.methods.backward import as_maps, backward, no_rule
 from whyrl.methods.query import Query, Target
 
 Arrays = dict[str, np.ndarray]

@@ -7,12 +7,12 @@ import numpy as np
 
 from whyrl.agent import Agent
 from whyrl.errors import WhyrlError, require
+from whyrl.evaluation.playouts import play_out
 from whyrl.evaluation.statistics import interval
 from whyrl.explaining import explain
 from whyrl.levels.boards import Boards
 from whyrl.levels.games import WALL
 from whyrl.levels.level import Level
-from whyrl.levels.matches import play_out
 from whyrl.papers.damage import KINDS, damage
 
 STEPS = 100

@@ -8,13 +8,13 @@ import numpy as np
 
 from whyrl.agent import Agent
 from whyrl.errors import WhyrlError
+from whyrl.evaluation.playouts import play_out
 from whyrl.explaining import explain
 from whyrl.files import PathLike, make_folder
 from whyrl.levels.boards import Boards
 from whyrl.levels.edits import best_edits
 from whyrl.levels.games import GAMES
 from whyrl.levels.level import Level
-from whyrl.levels.matches import play_out
 from whyrl.levels.rules import Rules
 from whyrl.levels.view import View
 from whyrl.loaders import load

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from whyrl.agent import Agent
+from whyrl.evaluation.playouts import play_out
 from whyrl.levels.boards import Boards
-from whyrl.levels.matches import play_out
 from whyrl.progress import track
 from whyrl.recording import record
 

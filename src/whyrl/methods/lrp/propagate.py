@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from whyrl.errors import WhyrlError
 from whyrl.graph import ops
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
-from whyrl.methods import METHODS, sparse
+from whyrl.methods import sparse
+from whyrl.methods.backward import no_rule
 from whyrl.methods.lrp import rules
 from whyrl.methods.query import Query
 
@@ -105,13 +105,3 @@ class Propagation:
             case ops.Constant():
                 return [None], r
         raise no_rule("LRP", op)
-
-
-def no_rule(family: str, op: Op) -> WhyrlError:
-    """Names the operations, from `op` down, that stand in the way."""
-    stuck = [o for o in ops.ancestry(op) if isinstance(o, ops.Opaque) or o is op]
-    names = ", ".join(dict.fromkeys(repr(o.name) for o in stuck if isinstance(o, ops.Function)))
-    working = [name for name, method in METHODS.items() if not method.reads_graph and "based" not in name]
-    if family == "LRP":
-        working = ["gradient", "integrated-gradients", *working]
-    return WhyrlError(f"{family} has no rule for {names} in this network. These methods work: {', '.join(working)}.")

@@ -11,9 +11,9 @@ from whyrl.errors import positive_number, whole_number
 from whyrl.explanation import STREAMS
 from whyrl.graph import ops
 from whyrl.graph.heads import strip_reshapes
-from whyrl.methods.backward import as_maps, backward
+from whyrl.methods.backward import as_maps, backward, no_rule
 from whyrl.methods.gradients import Gradient, feature_maps
-from whyrl.methods.lrp.propagate import Propagation, no_rule
+from whyrl.methods.lrp.propagate import Propagation
 from whyrl.methods.query import Query, action_ids
 
 Arrays = dict[str, np.ndarray]
