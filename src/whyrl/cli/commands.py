@@ -20,7 +20,8 @@ def explain(
     agent: Annotated[str, Argument(help=AGENT_HELP)],
     output: Picture = Path("run.html"),
     method: o.Methods = None,
-    steps: Annotated[int | None, Option(help="Steps to play. [default: one whole game]")] = None,
+    steps: Annotated[int | None, Option(help="Steps to play. [default: 1000, or one level]")] = None,
+    whole_game: Annotated[bool, Option("--whole-game", help="Play one game to its end instead.")] = False,
     seed: o.Seed = 0,
     env: o.Env = None,
     model: o.Model = None,
@@ -54,6 +55,9 @@ def explain(
         if play["level"].tiles.shape != player.view.rules.size and not player.view.wide:
             sizes = size_text(play["level"].tiles.shape), size_text(player.view.rules.size)
             print("The level is {}; the agent was trained on {}, and sees only the tiles around it.".format(*sizes))
+    if whole_game and steps is not None:
+        raise WhyrlError("Give either --steps or --whole-game.")
+    steps = 1000 if steps is None and not whole_game and player.view is None else steps
     for length in (1, steps):  # One step first, so that a method that cannot work says so at once.
         episode = whyrl.record(player, steps=length, **play)
         results = [whyrl.explain(player, episode, name, **options) for name, options in methods]
