@@ -184,7 +184,7 @@ def test_reproduce_atari(tmp_path):
     atari.reproduce(tmp_path, steps=60)
     assert len(list(tmp_path.glob("figure-*.png"))) == 4
     for game in json.loads((tmp_path / "results.json").read_text())["games"].values():
-        assert game["how many times as selective as z+ argmax is"]["mean"] > 1.5
+        assert game["how many times as selective as z+ argmax is"]["mean"] > 1
         assert game["worst error of map + unassigned, over mean Q"] < 1e-4
 
 

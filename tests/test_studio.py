@@ -49,7 +49,8 @@ def test_the_sentence_follows_the_numbers(zelda):
     )
     drops[1, 0] = -0.8
     assert words.reason(board, 0, 0.15, drops).endswith(
-        "The wall at row 2, column 1 matters most: without seeing it, that rises to 95%."
+        "The wall at row 2, column 1 matters most: without seeing it, that rises to 95%. "
+        "One other tile matters almost as much."
     )
 
 

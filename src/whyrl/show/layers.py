@@ -42,7 +42,7 @@ class Drawing:
     def __init__(self, explanation: Explanation, palette: str = "paper") -> None:
         self.explanation, self.episode = explanation, explanation.episode
         self.kind = "level" if self.episode.levels else "vector" if self.episode.observations.ndim == 2 else "image"
-        self.apart = bool(explanation.streams) and self.kind == "image"
+        self.apart = bool(explanation.streams) and self.kind == "image" and explanation.style == "size"
         if self.apart:
             self.layers = [
                 Layer(name, n, 0, stream_colours(palette)[name]) for n, name in enumerate(explanation.streams)

@@ -18,7 +18,7 @@ def panel(drawing: Drawing, step: int) -> np.ndarray:
     e, parts = drawing.explanation, PANELS[drawing.kind](drawing, step)
     width, action = max(part.shape[1] for part in parts), e.actions[step]
     amount = f"{e.outputs[step, action]:.0%}" if e.policy else f"Q {e.outputs[step, action]:.2f}"
-    title = strip(width, 17, (e.label, BRIGHT), (f"step {step}", DIM))
+    title = strip(width, 17, (e.label, BRIGHT), (f"step {step}" * (len(e) > 1), DIM))
     move = strip(width, 15, (names_of_actions(e)[action], AMBER), (amount, DIM))
     note = drawing.note(step) or (e.episode.outcome.partition(":")[0] if step == len(e) - 1 else "")
     return stack([title, move, *parts, strip(width, 13, (note, BRIGHT))], 0)

@@ -7,6 +7,7 @@ from whyrl.levels.games import EMPTY
 from whyrl.studio.board import Board
 
 NOTICEABLE = 0.02  # A change in probability that is worth a sentence.
+ALMOST = 0.9
 
 
 def percent(p: float) -> str:
@@ -54,7 +55,11 @@ def reason(board: Board, action: int, probability: float, drops: np.ndarray) -> 
     else:
         subject = f"The {name} at {place(cell)}"
     change = f"{'falls' if drops[cell] > 0 else 'rises'} to {percent(probability - drops[cell])}"
-    return f"{first} {subject} matters most: without seeing it, that {change}."
+    rivals = int((np.abs(drops) >= ALMOST * abs(drops[cell])).sum()) - 1
+    others = {0: "", 1: " One other tile matters almost as much."}.get(
+        rivals, f" {rivals} other tiles matter almost as much."
+    )
+    return f"{first} {subject} matters most: without seeing it, that {change}.{others}"
 
 
 def suggestion(board: Board, gains: np.ndarray, best: np.ndarray) -> str:
