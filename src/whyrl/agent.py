@@ -19,7 +19,7 @@ from whyrl.levels.level import Level
 from whyrl.levels.view import View
 from whyrl.pixels import to_network
 
-CHUNK_FLOATS = 2**21  # Activations held at once: enough to batch well, and few enough to stay in cache.
+CHUNK_FLOATS = 3 * 2**20  # Activations held at once: enough to batch well, and few enough to stay in cache.
 RECURRENT = "it is recurrent, and whyrl explains feed-forward agents only for now."
 
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from whyrl.loaders.agent_file import flat_weights
 from whyrl.pixels import channel_last
-from whyrl.train.precision import mixed_precision
+from whyrl.train.precision import fixed_weights, mixed_precision
 from whyrl.train.replay import Replay
 
 
@@ -116,8 +116,9 @@ class Trainer:
         rng = np.random.default_rng([s.seed, self.step])
         play = self._play(rng)
         while self.step < s.steps:
-            for _ in range(s.round_steps // s.envs):
-                next(play)
+            with fixed_weights():
+                for _ in range(s.round_steps // s.envs):
+                    next(play)
             self.step += s.round_steps
             if self.replay.count * s.envs >= s.warm_up:
                 self._fit(rng)
@@ -148,8 +149,7 @@ class Trainer:
             fresh = (hold_for <= 0) & (rng.random(s.envs) < epsilon)
             held = np.where(fresh, rng.integers(self.actions, size=s.envs), held)
             hold_for = np.where(fresh, rng.zipf(2, s.envs).clip(max=s.longest_repeat), hold_for)
-            with torch.no_grad():
-                actions = np.where(hold_for > 0, held, self._q(states).argmax(1).cpu().numpy())
+            actions = np.where(hold_for > 0, held, self._q(states).argmax(1).cpu().numpy())
             hold_for -= 1
             following, rewards = np.empty_like(states), np.zeros(s.envs)
             over, ends = np.zeros((2, s.envs), bool)
@@ -169,7 +169,7 @@ class Trainer:
     def _fit(self, rng: np.random.Generator) -> None:
         s, replay = self.settings, self.replay
         t, e = replay.runs(int(s.drawn * s.round_steps / s.run), s.run + 1, rng)
-        with torch.no_grad():
+        with fixed_weights():
             chunks = zip(np.array_split(t, len(t) // 4), np.array_split(e, len(t) // 4), strict=True)
             q = torch.cat([self._q(replay.states(ts.ravel(), es.ravel())) for ts, es in chunks]).view(*t.shape, -1)
         # A square root keeps big prizes worth more than small ones, on a scale that suits every game.

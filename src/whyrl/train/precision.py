@@ -12,3 +12,10 @@ def mixed_precision(device: torch.device) -> Iterator[torch.dtype]:
     half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.ops.mkldnn._is_mkldnn_bf16_supported()
     with torch.autocast(device.type, torch.bfloat16, enabled=half):
         yield torch.bfloat16 if half else torch.float32
+
+
+@contextmanager
+def fixed_weights() -> Iterator[None]:
+    """No gradients, and weights are cast only once: autocast keeps its casts until its outermost block ends."""
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        yield
