@@ -184,9 +184,10 @@ def test_a_second_key_changes_the_checklist_and_survives_a_reload(studio):
 def test_running_branching_and_exporting(studio, tmp_path):
     paint(studio, "Key", 0, 8)
     paint(studio, "Lock", 4, 1)
-    paint(studio, "Agent", 0, 7)
+    paint(studio, "Agent", 0, 8)
+    studio.check("#greedy")
     studio.click("#run")
-    expect(studio.locator("#status")).to_have_text("This level meets every criterion.", timeout=120_000)
+    expect(studio.locator("#status")).to_have_text("This level meets every criterion.")
     with studio.expect_download() as download:
         studio.select_option("#save", "json")
     assert whyrl.Level.load(download.value.path()).tiles[4, 1] == 3

@@ -1,5 +1,6 @@
 """The `whyrl` command, and what happens when it is interrupted."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -90,6 +91,32 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_input_past_a_limit_is_refused_in_little_memory_and_time(tmp_path):
+    for name, size in (("agent.pth", 2**31 + 1), ("run.npz", 2**34 + 1), ("long.txt", 2**20 + 1)):
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(size)
+    (tmp_path / "wide.txt").write_text("." * 129)
+    (tmp_path / "tall.txt").write_text("..\n" * 300_000)
+    requests = {
+        "explain agent.pth": "limit of 2,048 MiB",
+        "show run.npz": "limit of 16,384 MiB",
+        "explain zelda --level long.txt": "limit of 1 MiB",
+        "explain zelda --level wide.txt": "from 1 to 128",
+        "explain zelda --level tall.txt": "from 1 to 128",
+        "explain enduro --steps 100001": "100,000",
+        "explain enduro --highlights 65": "from 1 to 64",
+    }
+
+    def capped():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    settings = {"cwd": tmp_path, "env": os.environ | {"OMP_NUM_THREADS": "1"}, "capture_output": True, "text": True}
+    for words, message in requests.items():
+        done = subprocess.run([WHYRL, *words.split()], preexec_fn=capped, **settings)
+        assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
 @pytest.fixture
 def earlier(tmp_path, enduro, drive):
     whyrl.explain(enduro, drive).save(tmp_path / "run.npz")
@@ -114,7 +141,7 @@ def test_a_full_disk_harms_no_earlier_file(earlier, suffix):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interruption_harms_no_earlier_file(earlier, how):
     (earlier / "out.gif").write_text("earlier")
-    whyrl.save(whyrl.load_explanations(earlier / "run.npz") * 8, earlier / "run.npz")
+    whyrl.save(whyrl.load_explanations(earlier / "run.npz") * 16, earlier / "run.npz")
     heed_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(
         [WHYRL, "show", "run.npz", "-o", "out.gif"], cwd=earlier, stderr=subprocess.PIPE, **heed_ctrl_c
