@@ -96,6 +96,11 @@ def _level_env(view: View, name: str, settings: dict[str, Any]) -> Env:
 
 
 def _check_fit(agent: Agent, env: Env, state: np.ndarray) -> "gymnasium.spaces.Discrete[Any]":
+    if state.shape != (agent.input_shape or state.shape):
+        raise WhyrlError(
+            f"{name_of(env)} gives observations of shape {state.shape}, but {agent.name} takes {agent.input_shape}. "
+            "Is it the right game? For Atari, give its name and whyrl does the preprocessing."
+        )
     space, count = env.action_space, agent.predict(state[None]).shape[1]
     assert isinstance(space, gymnasium.spaces.Discrete)
     if count != space.n:
