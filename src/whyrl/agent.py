@@ -50,6 +50,11 @@ class Agent:
         """What the network returns. A bare module's softmax is noticed when it first runs."""
         return next((graph.outputs for graph in self._graphs.values()), self.declared_outputs or "q")
 
+    @property
+    def blank(self) -> float:
+        """The input that stands for something hidden."""
+        return self.view.blank if self.view else 0.0
+
     def predict(self, states: Any) -> np.ndarray:
         """`(N, actions)`: Q-values, or probabilities for a policy."""
         graph, scores = self._run(states)

@@ -15,7 +15,7 @@ from whyrl.errors import WhyrlError, whole_number
 from whyrl.files import check_size
 from whyrl.frames import Frames
 from whyrl.levels.design import design
-from whyrl.levels.games import find_env
+from whyrl.levels.games import CHANGES_IN_PLAY, find_env
 from whyrl.levels.level import Level
 from whyrl.levels.view import View, view_of
 from whyrl.loaders import as_agent
@@ -89,7 +89,7 @@ def _chooser(agent: Agent, greedy: bool | None, epsilon: float | None, rng: np.r
 def _level_env(view: View, name: str, settings: dict[str, Any]) -> Env:
     if find_env(name) != (view.rules.game, view.representation):
         raise WhyrlError(f"The environment is {name}, but the agent was made for {view.env_id}.")
-    known = {**view.rules.settings(), "change_percentage": 0.4}
+    known = {**view.rules.settings(), "change_percentage": CHANGES_IN_PLAY}
     for option in settings.keys() - known.keys():
         raise WhyrlError(f"record has no option {option!r}. For level agents it takes: {', '.join(known)}.")
     return gymnasium.make(view.env_id, disable_env_checker=True, **{**known, **settings})

@@ -84,6 +84,6 @@ def _through_first_layer(conv: ops.Conv, source: Tensor, goal: Tensor, turns: Te
 
 def _start(query: Query, state: Tensor, start: str, rng: np.random.Generator) -> Tensor:
     if start == "black":
-        return torch.full_like(state, query.agent.view.blank if query.agent.view else 0)
+        return torch.full_like(state, query.agent.blank)
     top = 255 * (query.agent.scale or 1) if query.states.dtype == np.uint8 and not query.agent.view else 1
     return torch.from_numpy(rng.random(state.shape, np.float32) * top).to(state)

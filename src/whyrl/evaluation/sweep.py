@@ -38,7 +38,7 @@ def run(
     tasks = [
         (key, trial, todo) for key, trial in trials.items() if (todo := [m for m in metrics if m not in found[key]])
     ]
-    finished = _on_cluster(tasks, scheduler) if scheduler else _locally(tasks, workers or _cores())
+    finished = _on_cluster(tasks, scheduler) if scheduler else _locally(tasks, workers)
     for key, results in track(finished, "Evaluating", len(tasks)):
         found[key] |= results
         for metric, values in results.items() if cache else ():
@@ -47,14 +47,13 @@ def run(
     return found
 
 
-def _cores() -> int:
-    return int(require("joblib", "evaluate").cpu_count())
-
-
-def _locally(tasks: Sequence[Task], workers: int) -> Iterator[Done]:
+def _locally(tasks: Sequence[Task], workers: int | None) -> Iterator[Done]:
     joblib = require("joblib", "evaluate")
     parallel = joblib.Parallel(
-        max(1, min(workers, len(tasks))), return_as="generator_unordered", batch_size=1, max_nbytes=None
+        max(1, min(workers or joblib.cpu_count(), len(tasks))),
+        return_as="generator_unordered",
+        batch_size=1,
+        max_nbytes=None,
     )
     try:
         yield from parallel(joblib.delayed(work)(*task) for task in tasks)

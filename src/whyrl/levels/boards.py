@@ -8,7 +8,7 @@ from whyrl.errors import WhyrlError, positive_number
 from whyrl.levels.edits import play
 from whyrl.levels.games import REPRESENTATIONS
 from whyrl.levels.level import Level
-from whyrl.levels.measure import measure_all
+from whyrl.levels.measure import statistics
 from whyrl.levels.view import View
 from whyrl.levels.walks import walled
 
@@ -43,7 +43,7 @@ class Boards:
         """Begin episodes on the boards numbered `which`, with the agent on a random cell."""
         self.tiles[which] = tiles
         self.positions[which] = rng.integers(self.rules.size, size=(len(which), 2))
-        self.stats[which] = measure_all(self._kind[0], self._grids[which], self._pitch, self.stats.shape[1])
+        self.stats[which] = statistics(self.rules.facts, self.tiles[which])
         self.goals[which] = self.rules.goal_ranges(self.stats[which])
         self.changes[which] = self.steps[which] = 0
 

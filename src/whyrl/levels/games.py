@@ -6,7 +6,9 @@ from whyrl.errors import unknown
 
 EMPTY, WALL, PLAYER = 0, 1, 2
 KEY, DOOR, BAT = 3, 4, 5
+ENEMY_TILES = (BAT, BAT + 1, BAT + 2)
 CRATE, TARGET = 3, 4
+CHANGES_IN_PLAY = 0.4  # The share of its tiles that an agent may change, as in gym-pcgrl's inference.
 REPRESENTATIONS = ("narrow", "turtle", "wide")
 Range = tuple[int, int | None]  # None is no upper limit.
 
@@ -35,6 +37,11 @@ class Game:
     @property
     def number(self) -> int:
         return list(GAMES).index(self.name)
+
+    @property
+    def words(self) -> list[str]:
+        """The tiles, as a designer calls them."""
+        return ["floor", *self.tiles[1:]]
 
     @property
     def channels(self) -> int:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from whyrl.jit import helper, kernel
-from whyrl.levels.games import BAT, CRATE, DOOR, KEY, PLAYER, TARGET, WALL
+from whyrl.levels.games import BAT, CRATE, DOOR, KEY, PLAYER, TARGET, WALL, Game
 from whyrl.levels.sokoban import solve
-from whyrl.levels.walks import DISTANCE, REGION, clear, farthest, regions, walk, workspace
+from whyrl.levels.walks import DISTANCE, REGION, clear, farthest, regions, walk, walled, workspace
 
 BINARY, ZELDA, SOKOBAN = range(3)
 WALLS, KEYS, DOORS, ENEMIES = 1 << WALL, 1 << KEY, 1 << DOOR, 0b111 << BAT
@@ -87,8 +87,13 @@ def _sokoban(grid: np.ndarray, pitch: int, stats: np.ndarray) -> None:
         stats[4], stats[5] = solve(grid, pitch, _find(grid, PLAYER), crates)
 
 
+def statistics(game: Game, tiles: np.ndarray) -> np.ndarray:
+    """`(levels, statistics)` for tiles `(levels, rows, columns)`."""
+    return _measure_all(game.number, walled(tiles), tiles.shape[2] + 2, len(game.stats))
+
+
 @kernel
-def measure_all(game: int, grids: np.ndarray, pitch: int, count: int) -> np.ndarray:
+def _measure_all(game: int, grids: np.ndarray, pitch: int, count: int) -> np.ndarray:
     stats, work = np.empty((len(grids), count), np.int64), workspace(grids.shape[1])
     for n in range(len(grids)):
         measure(game, grids[n], pitch, UNKNOWN, work, stats[n])

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from whyrl.levels import walks
-from whyrl.levels.games import BAT, CRATE, DOOR, KEY, PLAYER, TARGET, Range, game_named
+from whyrl.levels.games import BAT, CRATE, DOOR, ENEMY_TILES, KEY, PLAYER, TARGET, Range, game_named
 from whyrl.levels.level import Level
-from whyrl.levels.measure import BLOCKING, DOORS, KEYS, WALLS, measure_all
+from whyrl.levels.measure import BLOCKING, DOORS, KEYS, WALLS, statistics
 from whyrl.levels.rules import Rules
 
 Cell = tuple[int, int]
@@ -17,7 +17,7 @@ COUNTED = {  # Singular, plural and tiles.
     "player": ("player", "players", [PLAYER]),
     "key": ("key", "keys", [KEY]),
     "door": ("door", "doors", [DOOR]),
-    "enemies": ("enemy", "enemies", [BAT, BAT + 1, BAT + 2]),
+    "enemies": ("enemy", "enemies", ENEMY_TILES),
     "crate": ("crate", "crates", [CRATE]),
     "target": ("target", "targets", [TARGET]),
 }
@@ -42,7 +42,7 @@ class Check:
 def all_stats(level: Level) -> dict[str, int]:
     level.check()
     game = game_named(level.game)
-    values = measure_all(game.number, walks.walled(level.tiles[None]), level.tiles.shape[1] + 2, len(game.stats))[0]
+    values = statistics(game, level.tiles[None])[0]
     return {stat.name: int(value) for stat, value in zip(game.stats, values, strict=True)}
 
 

@@ -1,7 +1,7 @@
 """A game with a designer's own size, criteria and reward weights."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -73,6 +73,14 @@ class Rules:
         if self.game == "binary" and "path-length" not in tested:
             table[:, 1, 0] = start[:, 1] + PATH_GAIN
         return table
+
+    def adjusted(self, criteria: Any = None, weights: Any = None) -> "Rules":
+        """These rules, with some criteria and weights changed."""
+        if not criteria and not weights:
+            return self
+        return replace(
+            self, criteria={**self.criteria, **(criteria or {})}, weights={**self.weights, **(weights or {})}
+        )
 
     def settings(self) -> dict[str, Any]:
         return asdict(self)

@@ -57,7 +57,7 @@ class View:
 
     @cached_property
     def action_names(self) -> list[str]:
-        writes = [f"place {'floor' if tile == 'empty' else tile}" for tile in self.rules.facts.tiles]
+        writes = [f"place {word}" for word in self.rules.facts.words]
         if self.wide:
             return [f"{write} at row {r + 1}, column {c + 1}" for r, c in np.ndindex(self.window) for write in writes]
         moves = ["move left", "move right", "move up", "move down"]

@@ -16,7 +16,7 @@ def walled(tiles: np.ndarray) -> np.ndarray:
     """Levels `(N, rows, columns)` as flat grids."""
     grids = np.full((len(tiles), tiles.shape[1] + 2, tiles.shape[2] + 2), WALL, np.int8)
     grids[:, 1:-1, 1:-1] = tiles
-    return grids.reshape(len(tiles), -1)
+    return grids.reshape(len(tiles), grids.shape[1] * grids.shape[2])
 
 
 @kernel

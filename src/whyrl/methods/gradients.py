@@ -17,9 +17,8 @@ from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
 from whyrl.methods import sparse
 from whyrl.methods.backward import as_maps, backward, no_rule
-from whyrl.methods.query import Query, Target
+from whyrl.methods.query import Arrays, Query, Target
 
-Arrays = dict[str, np.ndarray]
 Relu = Literal["plain", "guided", "deconvolution"]
 
 

@@ -16,6 +16,7 @@ from whyrl.graph.ops import Op, evaluate
 from whyrl.levels.level import Level
 from whyrl.levels.view import crop
 
+Arrays = dict[str, np.ndarray]  # What a method returns.
 TARGETS = ("action", "q", "probability", "value", "critic", "advantage")
 
 

@@ -1,6 +1,5 @@
 """Reward-based saliency, in which the agent plays no part."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,7 @@ def reward_based(query: Query, *, criteria: Any = None, weights: Any = None) -> 
     `criteria` and `weights` adjust those of the episode, as in `Rules`.
     """
     query.need_levels("reward-based", "occlusion")
-    rules = query.episode.rules
-    assert rules is not None
-    if criteria or weights:
-        rules = replace(
-            rules, criteria={**rules.criteria, **(criteria or {})}, weights={**rules.weights, **(weights or {})}
-        )
+    assert query.episode.rules is not None
+    rules = query.episode.rules.adjusted(criteria, weights)
     maps, tiles = best_edits(np.stack([level.tiles for level in query.levels]), rules)
     return {"maps": maps, "best_tiles": tiles}

@@ -60,7 +60,6 @@ def _claims(results: dict[str, Explanation]) -> dict[str, Any]:
     pixels = {key: selectivity(results[key].maps) * argmax.maps[0].size for key in ("gradient", "z+", "argmax")}
     assert argmax.unassigned is not None
     total, whole = argmax.maps.sum((1, 2), dtype=float), z_plus.maps.sum((1, 2))
-    ranked = np.sort(np.abs(z_plus.maps).reshape(len(q), -1))[:, ::-1]
     with np.errstate(invalid="ignore", divide="ignore"):
         each = {
             **{f"pixels that hold 90% of the map: {key}": count for key, count in pixels.items()},
@@ -68,7 +67,7 @@ def _claims(results: dict[str, Explanation]) -> dict[str, Any]:
             "share of Q in the argmax map": total / q,
             "share of Q in the advantage stream": argmax.streams["advantage"].sum((1, 2)) / q,
             f"share of z+ in its top {TOP} pixels": results["top"].maps.sum((1, 2)) / whole,
-            "pixels that z+ needs for half of Q": selectivity(ranked, 0.5) * ranked.shape[1],
+            "pixels that z+ needs for half of Q": selectivity(z_plus.maps, 0.5) * z_plus.maps[0].size,
             f"correlation of the top {TOP} with argmax": correlation(results["top"].maps, argmax.maps),
         }
     worst = float((np.abs(total + argmax.unassigned - q) / np.abs(q).mean()).max())

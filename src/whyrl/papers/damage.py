@@ -4,20 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyrl.levels.games import BAT, DOOR, EMPTY, KEY, PLAYER, WALL
-from whyrl.levels.measure import measure_all
+from whyrl.levels.games import DOOR, EMPTY, ENEMY_TILES, KEY, PLAYER, WALL
+from whyrl.levels.measure import statistics
 from whyrl.levels.rules import Rules
-from whyrl.levels.walks import walled
 
-ENEMIES = [BAT, BAT + 1, BAT + 2]
 KINDS = {  # The tile replaced, what may replace it, and the criterion that must then fail.
     "multiple regions": (EMPTY, [WALL], "regions"),
     "multiple doors": (EMPTY, [DOOR], "door"),
     "multiple keys": (EMPTY, [KEY], "key"),
     "multiple players": (EMPTY, [PLAYER], "player"),
-    "too many enemies": (EMPTY, ENEMIES, "enemies"),
+    "too many enemies": (EMPTY, ENEMY_TILES, "enemies"),
     "short path": (WALL, [EMPTY], "path-length"),
-    "enemy too close": (EMPTY, ENEMIES, "nearest-enemy"),
+    "enemy too close": (EMPTY, ENEMY_TILES, "nearest-enemy"),
 }
 FOLLOWERS = ("nearest-enemy", "path-length", "door-reachable")  # These fall to 0 when a count or the regions are wrong.
 
@@ -39,13 +37,11 @@ def damage(finished: np.ndarray, each: int, rng: np.random.Generator) -> Cases:
         found = 0
         for base in rng.permutation(len(finished)):
             cells = np.flatnonzero(finished[base] == old)
-            tries = np.repeat(finished[base][None], len(cells), 0)
-            tries.reshape(len(cells), finished[base].size)[np.arange(len(cells)), cells] = rng.choice(new, len(cells))
-            stats = (
-                measure_all(rules.facts.number, walled(tries), rules.size[1] + 2, len(names)) if len(cells) else None
-            )
-            if stats is None:
+            if not len(cells):
                 continue
+            tries = np.repeat(finished[base][None], len(cells), 0)
+            tries.reshape(len(cells), -1)[np.arange(len(cells)), cells] = rng.choice(new, len(cells))
+            stats = statistics(rules.facts, tries)
             wanted = rules.goal_ranges(stats)
             unmet = (stats < wanted[..., 0]) | (stats > wanted[..., 1])
             fitting = np.flatnonzero(((unmet == [name == criterion for name in names]) | free).all(1))

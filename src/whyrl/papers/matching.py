@@ -11,7 +11,7 @@ from whyrl.evaluation.playouts import play_out
 from whyrl.evaluation.statistics import interval
 from whyrl.explaining import explain
 from whyrl.levels.boards import Boards
-from whyrl.levels.games import WALL
+from whyrl.levels.games import CHANGES_IN_PLAY, WALL
 from whyrl.levels.level import Level
 from whyrl.papers.damage import KINDS, damage
 
@@ -23,7 +23,7 @@ MEASURES = ("match, top 1", f"match, top {TOP}", "match, upper half", "predicts 
 def experiment(agent: Agent, each: int, rng: np.random.Generator) -> tuple[dict[str, Any], list[Level]]:
     """Results by action mode, then by damage kind or "all", then by map. Also returns the damaged levels."""
     assert agent.view is not None
-    boards = Boards(agent.view, max(100, 8 * each), 0.4)
+    boards = Boards(agent.view, max(100, 8 * each), CHANGES_IN_PLAY)
     boards.start(np.arange(len(boards.tiles)), boards.random_tiles(len(boards.tiles), rng), rng)
     made = play_out(agent, boards, rng)
     if made.solved.sum() < 2:

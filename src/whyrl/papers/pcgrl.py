@@ -13,7 +13,7 @@ from whyrl.explaining import explain
 from whyrl.files import PathLike, make_folder
 from whyrl.levels.boards import Boards
 from whyrl.levels.edits import best_edits
-from whyrl.levels.games import GAMES
+from whyrl.levels.games import CHANGES_IN_PLAY, GAMES
 from whyrl.levels.level import Level
 from whyrl.levels.rules import Rules
 from whyrl.levels.view import View
@@ -68,7 +68,7 @@ def _agents(models: str | None) -> dict[str, dict[str, Agent]]:
 def _salient_edits(agent: Agent | None, game: str, episodes: int, rng: np.random.Generator) -> dict[str, Any]:
     """A tile is salient if it gains something, and lies in the upper half of its reward-based map's range."""
     view = agent.view if agent and agent.view else View(Rules(game), "turtle")
-    boards, hits, chances = Boards(view, episodes, 0.4), [], []
+    boards, hits, chances = Boards(view, episodes, CHANGES_IN_PLAY), [], []
 
     def note(tiles: np.ndarray, changed: np.ndarray) -> None:
         maps = best_edits(tiles, view.rules)[0]

@@ -38,5 +38,4 @@ def data_url(png: bytes) -> str:
 
 
 def tile_art(game: str) -> dict[str, Any]:
-    names = ["floor" if name == "empty" else name for name in game_named(game).tiles]
-    return {"names": names, "sheet": png_url(np.hstack(list(sprites(game, 128))))}
+    return {"names": game_named(game).words, "sheet": png_url(np.hstack(list(sprites(game, 128))))}

@@ -32,8 +32,9 @@ class Board:
         ):
             raise WhyrlError(f"locks must be a list of cell numbers below {level.tiles.size}.")
         locks = np.isin(np.arange(level.tiles.size), cells).reshape(level.tiles.shape)
-        rules = replace(view.rules, criteria={**view.rules.criteria, **(criteria or {})})
-        return cls(replace(view, rules=rules), level if view.wide else view.placed(level), locks)
+        return cls(
+            replace(view, rules=view.rules.adjusted(criteria)), level if view.wide else view.placed(level), locks
+        )
 
     def effect(self, action: int) -> tuple[tuple[int, int], int]:
         """Where the action leaves the agent, and the tile that it writes there, if any."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from whyrl.levels.edits import NO_TILE
-from whyrl.levels.games import EMPTY
 from whyrl.studio.board import Board
 
 NOTICEABLE = 0.02  # A change in probability that is worth a sentence.
@@ -15,7 +14,7 @@ def percent(p: float) -> str:
 
 
 def tile_name(board: Board, tile: int) -> str:
-    return "floor" if tile == EMPTY else board.view.rules.facts.tiles[tile]
+    return board.view.rules.facts.words[tile]
 
 
 def place(cell: tuple[int, ...]) -> str:

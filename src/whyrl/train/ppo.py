@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
 from whyrl.levels.boards import Boards
-from whyrl.levels.games import WALL
+from whyrl.levels.games import CHANGES_IN_PLAY, WALL
 from whyrl.levels.rules import FAR
 from whyrl.levels.view import View
 from whyrl.loaders.agent_file import flat_weights
@@ -34,7 +34,7 @@ class Settings:
     gamma: float = 0.98
     trace: float = 0.8  # GAE's lambda.
     hidden: int = 512
-    change_percentage: float = 0.4
+    change_percentage: float = CHANGES_IN_PLAY
     change_cost: float = 0.1  # The agent cannot see how many changes it has left, so each has a price.
     patience: int = 200  # Steps before an episode is cut off, since wandering teaches little.
     bonus: float = 10.0  # For finishing.

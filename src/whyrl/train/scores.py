@@ -7,6 +7,7 @@ import numpy as np
 from whyrl.agent import Agent
 from whyrl.evaluation.playouts import play_out
 from whyrl.levels.boards import Boards
+from whyrl.levels.games import CHANGES_IN_PLAY
 from whyrl.progress import track
 from whyrl.recording import record
 
@@ -28,7 +29,7 @@ def _design_rates(agent: Agent, count: int) -> dict[str, Any]:
     """How often it finishes from random starts, sampling and greedily, and from finished levels with one wrong tile."""
     assert agent.view is not None
     rng, everyone = np.random.default_rng(FIRST_SEED), np.arange(count)
-    boards, rates = Boards(agent.view, count, 0.4), {}
+    boards, rates = Boards(agent.view, count, CHANGES_IN_PLAY), {}
     for name in ("greedy success", "success"):
         boards.start(everyone, boards.random_tiles(count, rng), rng)
         outcome = play_out(agent, boards, rng, greedy=name != "success")

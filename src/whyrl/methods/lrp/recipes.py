@@ -14,9 +14,7 @@ from whyrl.graph.heads import strip_reshapes
 from whyrl.methods.backward import as_maps, backward, no_rule
 from whyrl.methods.gradients import Gradient, feature_maps
 from whyrl.methods.lrp.propagate import Propagation
-from whyrl.methods.query import Query, action_ids
-
-Arrays = dict[str, np.ndarray]
+from whyrl.methods.query import Arrays, Query, action_ids
 
 
 def argmax(query: Query, *, target: str = "action", top_k: int | None = None, keep_channels: bool = False) -> Arrays:

@@ -9,9 +9,8 @@ from torch import Tensor
 from whyrl.errors import WhyrlError, positive_number, unknown, whole_number
 from whyrl.methods.perturbation.masks import Discs, Gaussians, Patches, Random, gaussian
 from whyrl.methods.perturbation.run import as_image, measured, scores
-from whyrl.methods.query import Query
+from whyrl.methods.query import Arrays, Query
 
-Arrays = dict[str, np.ndarray]
 MAX_RADIUS = 256
 
 
@@ -106,7 +105,7 @@ def _arrays(query: Query, maps: np.ndarray) -> Arrays:
 
 
 def _blank(query: Query) -> Tensor:
-    return query.x.new_tensor(query.agent.view.blank if query.agent.view else 0)
+    return query.x.new_tensor(query.agent.blank)
 
 
 def _blurred(query: Query, sigma: float) -> Tensor:
