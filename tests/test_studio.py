@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from networks import finished
 from starlette.testclient import TestClient
+from torch import nn
 
 import whyrl
 from whyrl.levels.games import ENVS
@@ -106,6 +107,14 @@ def test_other_pages_cannot_drive_it(client, headers):
 def test_bad_requests_get_a_clear_4xx(client, url, body, status):
     answer = client.post(f"/api/{url}", content=body, headers={"Content-Type": "application/json"})
     assert (answer.status_code, bool(answer.json()["error"])) == (status, True)
+
+
+def test_q_values_are_not_passed_off_as_chances():
+    network = nn.Sequential(nn.Flatten(), nn.Linear(500, 9))
+    with pytest.raises(whyrl.WhyrlError, match="--outputs logits"):
+        client_for(whyrl.load(network, env="sokoban-turtle"))
+    client = client_for(whyrl.load(network.append(nn.Softmax(1)), env="sokoban-turtle"))
+    assert client.post("/api/setup", json={}).json()["game"] == "sokoban"
 
 
 def test_a_busy_port_is_reported():

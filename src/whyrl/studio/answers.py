@@ -26,9 +26,12 @@ MAPS = ("action-based", "reward-based")
 
 class Studio:
     def __init__(self, agent: Agent) -> None:
-        if agent.view is None or agent.declared_outputs == "q":
+        if agent.view is not None:
+            agent.predict(np.zeros((1, *agent.view.shape), np.uint8))  # A bare module shows its kind only once it runs.
+        if agent.view is None or agent.outputs == "q":
             raise WhyrlError(
-                f"The studio needs a policy that designs levels, and {agent.name} is not one. Try: whyrl studio zelda"
+                f"The studio needs a policy that designs levels, and {agent.name} is not one. Try: whyrl studio zelda. "
+                "If your own network returns logits, add --outputs logits."
             )
         self.agent, self.view, self.rng = agent, agent.view, np.random.default_rng()
 
