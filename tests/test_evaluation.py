@@ -150,6 +150,16 @@ def test_a_killed_sweep_goes_on_and_new_weights_start_afresh(tmp_path, monkeypat
     assert (run() != expected, len(calls)) == (True, 7)
 
 
+def test_levels_that_differ_out_of_view_do_not_share_results(zelda, tmp_path):
+    def score(keys):
+        tiles = np.zeros((1, 30), int)
+        tiles[0, 30 - keys :] = 3
+        given = {"states": [whyrl.Level("zelda", tiles, (0, 0))], "workers": 1, "cache": tmp_path}
+        return whyrl.evaluate(zelda, "reward-based", "selectivity", **given).rows[0]["mean"]
+
+    assert score(1) != score(12)
+
+
 def test_checkpoints_share_their_states():
     agents = [whyrl.load(nn.Linear(4, 2), env="CartPole-v1") for _ in range(2)]
     report = whyrl.evaluate(agents, "gradient", "selectivity", steps=30, workers=1)

@@ -68,11 +68,9 @@ def evaluate(
             for run, keys in zip(runs, layout[agent.name, label], strict=True):
                 for start in range(0, len(run), PART):
                     part = run.part(start, PART)
-                    keys.append(
-                        sweep.fingerprint(
-                            whyrl.__version__, weights, code, options, seed, part.observations, part.rules
-                        )
-                    )
+                    tiles = [level.tiles for level in part.levels or []]  # Some may lie outside the agent's window.
+                    inputs = part.observations, part.rules, *tiles
+                    keys.append(sweep.fingerprint(whyrl.__version__, weights, code, options, seed, *inputs))
                     trials[keys[-1]] = Trial(portable, part, method, options, seed)
     count = None if workers is None else whole_number("workers", workers, 1, 1024)
     found = sweep.run(trials, chosen, make_folder(cache) if cache else None, count, scheduler)
