@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 import whyrl
 from whyrl.levels.files import parse
 from whyrl.methods import METHODS
-from whyrl.show.layers import Drawing
+from whyrl.show.drawing import Drawing
 from whyrl.show.pictures import panel
 from whyrl.show.text import stack
 

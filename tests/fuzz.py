@@ -26,7 +26,7 @@ import torch
 import whyrl
 
 DATA = Path(__file__).with_name("data")
-READERS = r"pickle$|whyrl\.(loaders|npz|archive|levels\.(files|level|rules))"
+READERS = r"pickle$|whyrl\.(loaders|storage|levels\.(files|level|brief))"
 
 
 def zipped(members):

@@ -12,11 +12,11 @@ from torch import nn
 
 import whyrl
 from whyrl import Level, WhyrlError
+from whyrl.levels.brief import Brief
 from whyrl.levels.edits import edit_rewards
 from whyrl.levels.files import parse
 from whyrl.levels.games import ENVS, GAMES, env_id
 from whyrl.levels.problems import route
-from whyrl.levels.rules import Rules
 
 PAIRS = list(ENVS.values())
 
@@ -96,7 +96,7 @@ def test_both_saliency_maps_equal_the_reference(path, shared):
     assert np.array_equal(action.actions, data["action"])
     np.testing.assert_allclose(action.maps, data["action_based"], atol=1e-4)
     assert np.array_equal(reward.maps, data["reward_based"])
-    assert np.array_equal(edit_rewards(data["level"], Rules("zelda")), data["edit_reward"])
+    assert np.array_equal(edit_rewards(data["level"], Brief("zelda")), data["edit_reward"])
     assert np.array_equal(np.take_along_axis(data["edit_reward"], reward.best_tiles[..., None], 3)[..., 0], reward.maps)
 
 
@@ -116,7 +116,7 @@ def test_edit_rewards_equal_playing_each_edit(game):
     for action in range(env.action_space.n):
         env.reset(options={"level": level})
         played.append(env.step(action)[1])
-    assert edit_rewards(level.tiles[None], Rules(game)).ravel().tolist() == played
+    assert edit_rewards(level.tiles[None], Brief(game)).ravel().tolist() == played
 
 
 @pytest.mark.filterwarnings("error")
@@ -170,7 +170,7 @@ def test_criteria_and_weights_are_settings(zelda):
     result = whyrl.explain(zelda, [finished()], "reward-based", criteria={"enemies": (3, 5)}, weights={"enemies": 7})
     assert (result.maps.max(), result.best_tiles[0, 2, 5]) == (7, 5)
     with pytest.raises(WhyrlError, match="Did you mean 'enemies'"):
-        Rules("zelda", criteria={"enemys": 2})
+        Brief("zelda", criteria={"enemys": 2})
 
 
 def test_a_crowded_sokoban_level_gets_an_answer(rng):

@@ -13,8 +13,8 @@ from torch import nn
 import whyrl
 from whyrl import Preprocessing, WhyrlError
 from whyrl.atari.env import AtariEnv
-from whyrl.atari.preprocessing import find_game
-from whyrl.bundled import BUNDLED, bundled_path
+from whyrl.atari.games import find_game
+from whyrl.loaders.bundled import BUNDLED, bundled_path
 from whyrl.train import scores
 
 gymnasium.register_envs(ale_py)

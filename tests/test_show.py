@@ -14,9 +14,9 @@ from torch import nn
 
 import whyrl
 from whyrl import WhyrlError
-from whyrl.highlights import key_moments
 from whyrl.show import image_panel, level_panel, vector_panel
-from whyrl.show.layers import AMBER, BLUE, Drawing
+from whyrl.show.drawing import AMBER, BLUE, Drawing
+from whyrl.show.highlights import key_moments
 from whyrl.show.pictures import panel
 
 

@@ -11,7 +11,7 @@ from torch import nn
 import whyrl
 from whyrl.levels.games import ENVS
 from whyrl.studio import words
-from whyrl.studio.board import Board, as_data
+from whyrl.studio.draft import Draft, as_data
 from whyrl.studio.server import create_app, listen
 
 
@@ -41,7 +41,7 @@ def test_the_answer_is_the_librarys(client, zelda):
 
 
 def test_the_sentence_follows_the_numbers(zelda):
-    board, drops = Board.read(zelda.view, as_data(two_keys())), np.zeros((7, 11))
+    board, drops = Draft.read(zelda.view, as_data(two_keys())), np.zeros((7, 11))
     assert "No single tile decides" in words.reason(board, 4, 0.87, drops)
     drops[0, 8] = 0.75
     assert words.reason(board, 4, 0.87, drops) == (

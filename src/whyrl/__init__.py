@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.levels.games import ENVS
 
 if TYPE_CHECKING:
     from whyrl.agent import Agent
-    from whyrl.atari.preprocessing import Preprocessing
-    from whyrl.episode import Episode
+    from whyrl.core.episode import Episode
+    from whyrl.core.explanation import Explanation, load_explanations
+    from whyrl.core.preprocessing import Preprocessing
     from whyrl.evaluation.evaluating import evaluate
-    from whyrl.explaining import explain
-    from whyrl.explanation import Explanation, load_explanations
     from whyrl.levels.level import Level
-    from whyrl.loaders import load
-    from whyrl.recording import record
+    from whyrl.loaders.loading import load
+    from whyrl.methods.explaining import explain
+    from whyrl.play.recording import record
     from whyrl.show import save
 
 __version__ = "0.1.0"
@@ -39,15 +39,15 @@ __all__ = [
 # PyTorch takes a second to import, so each name is fetched on first use.
 _HOMES = {
     "Agent": "agent",
-    "Episode": "episode",
-    "Explanation": "explanation",
+    "Episode": "core.episode",
+    "Explanation": "core.explanation",
     "Level": "levels.level",
-    "Preprocessing": "atari.preprocessing",
+    "Preprocessing": "core.preprocessing",
     "evaluate": "evaluation.evaluating",
-    "explain": "explaining",
-    "load": "loaders",
-    "load_explanations": "explanation",
-    "record": "recording",
+    "explain": "methods.explaining",
+    "load": "loaders.loading",
+    "load_explanations": "core.explanation",
+    "record": "play.recording",
     "save": "show",
 }
 

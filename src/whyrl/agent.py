@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from whyrl.atari.preprocessing import Preprocessing
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError
+from whyrl.core.preprocessing import Preprocessing
 from whyrl.graph.graph import Graph, Outputs, read
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.ops import Conv
 from whyrl.graph.trace import Trace
+from whyrl.kernels.pixels import to_network
 from whyrl.levels.level import Level
-from whyrl.levels.view import View
-from whyrl.pixels import to_network
+from whyrl.levels.representation import Representation
 
 CHUNK_FLOATS = 3 * 2**20  # Activations held at once: enough to batch well, and few enough to stay in cache.
 RECURRENT = "it is recurrent, and whyrl explains feed-forward agents only for now."
@@ -34,7 +34,7 @@ class Agent:
     device: str = "cpu"
     env: Any = None  # A name, an environment or a factory.
     preprocessing: Preprocessing = field(default_factory=Preprocessing)  # Used if `env` names an Atari game.
-    view: View | None = None  # How a level agent sees a level.
+    view: Representation | None = None  # How a level agent sees a level.
     input_shape: tuple[int, ...] | None = None
     takes_bytes: bool = False  # It is known to take images from 0 to 255.
     needs_scale: bool = False  # Its file does not say what range it takes.

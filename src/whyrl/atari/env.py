@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from ale_py import roms
 
-from whyrl.atari.preprocessing import SIZE, Preprocessing
+from whyrl.core.preprocessing import SIZE, Preprocessing
 
 MAX_FRAMES = 108_000  # Half an hour of play, the usual cut-off.
 

@@ -6,8 +6,8 @@ import sys
 
 import typer
 
-from whyrl.cli import commands
-from whyrl.errors import WhyrlError
+from whyrl.cli import evaluate, explain, listing, reproduce, show, studio, train
+from whyrl.core.errors import WhyrlError
 
 app = typer.Typer(
     help="See why a reinforcement-learning agent did what it did.",
@@ -18,15 +18,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    commands.explain,
-    commands.show,
-    commands.studio,
-    commands.evaluate,
-    commands.reproduce,
-    commands.train,
+    explain.explain,
+    show.show,
+    studio.studio,
+    evaluate.evaluate,
+    reproduce.reproduce,
+    train.train,
 ):
     app.command()(command)
-app.command("list")(commands.list_everything)
+app.command("list")(listing.list_everything)
 
 
 def main() -> None:

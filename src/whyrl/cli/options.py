@@ -3,12 +3,16 @@
 import json
 import re
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 
+AGENT_HELP = "A bundled agent (see `whyrl list`), a checkpoint, hf://owner/repo/file or pcgrl/zelda/turtle/1."
+Picture = Annotated[Path, Option("--output", "-o", help=".html, .mp4, .gif, .png or .npz.")]
+Workers = Annotated[int | None, Option(help="Processes to use. [default: all cores]")]
 Env = Annotated[str | None, Option(metavar="ID", help="What the agent plays: enduro, ALE/Enduro-v5, CartPole-v1.")]
 Model = Annotated[str | None, Option(metavar="FILE.py:NAME", help="The network class for a bare state dict.")]
 Outputs = Annotated[str | None, Option(metavar="KIND", help="What that network returns: q, logits or probabilities.")]

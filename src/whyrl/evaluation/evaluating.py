@@ -11,16 +11,16 @@ import numpy as np
 import whyrl
 from whyrl import methods as method_table
 from whyrl.agent import Agent
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError, unknown, whole_number
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError, unknown, whole_number
+from whyrl.core.files import PathLike, make_folder
 from whyrl.evaluation import sweep
+from whyrl.evaluation.catalogue import METRICS
 from whyrl.evaluation.controls import edges, random
 from whyrl.evaluation.metrics import Trial
-from whyrl.evaluation.names import METRICS
 from whyrl.evaluation.report import Report
-from whyrl.files import PathLike, make_folder
-from whyrl.loaders import as_agent
-from whyrl.recording import record
+from whyrl.loaders.loading import as_agent
+from whyrl.play.recording import record
 
 PART = 50  # States in one part of a sweep.
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from whyrl.agent import Agent
-from whyrl.episode import Episode
+from whyrl.core.episode import Episode
+from whyrl.core.explanation import Explanation
 from whyrl.evaluation import insertion, sanity, similarity
-from whyrl.explaining import explain
-from whyrl.explanation import Explanation
 from whyrl.graph.mode import plain_float32
+from whyrl.methods.explaining import explain
 from whyrl.methods.query import Query
 
 Values = dict[str, np.ndarray]  # By row name: a number, or a curve whose mean is the number, for each state.

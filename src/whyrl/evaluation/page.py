@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.evaluation.names import METRICS
+from whyrl.evaluation.catalogue import METRICS
 from whyrl.evaluation.report import Report, number
 from whyrl.show import charts
-from whyrl.show.layers import Drawing
+from whyrl.show.drawing import Drawing
 from whyrl.show.pages import asset, data_url, png_url
 from whyrl.show.pictures import panel
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from whyrl.core.explanation import Explanation
+from whyrl.core.files import PathLike, atomic, check_output
 from whyrl.evaluation.statistics import summarise
-from whyrl.explanation import Explanation
-from whyrl.files import PathLike, atomic, check_output
 
 VERSION = 1
 SUFFIXES = (".html", ".csv", ".json")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whyrl.errors import require
+from whyrl.core.errors import require
 
 
 def is_flat(maps: np.ndarray) -> np.ndarray:

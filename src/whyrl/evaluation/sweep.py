@@ -9,12 +9,12 @@ from pathlib import Path
 import cloudpickle
 import numpy as np
 
-from whyrl.errors import WhyrlError, require
+from whyrl.core.errors import WhyrlError, require
+from whyrl.core.files import atomic, reading
+from whyrl.core.progress import track
 from whyrl.evaluation.metrics import MEASURES, Trial, Values
-from whyrl.files import atomic, reading
-from whyrl.npz import read_arrays
-from whyrl.progress import track
-from whyrl.threads import one_thread
+from whyrl.graph.threads import one_thread
+from whyrl.storage.npz import read_arrays
 
 Task = tuple[str, Trial, Sequence[str]]  # A key, and the metrics that are still to do.
 Done = tuple[str, dict[str, Values]]

@@ -7,14 +7,14 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.graph import ops
 from whyrl.graph.fold import fold
 from whyrl.graph.heads import find_head, softmax_behind, strip_reshapes
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.ops import Op
+from whyrl.graph.threads import one_thread
 from whyrl.graph.trace import Trace
-from whyrl.threads import one_thread
 
 Outputs = Literal["q", "logits", "probabilities"]
 Network = Callable[[Tensor], Any]

@@ -14,8 +14,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from whyrl.graph.dense import add_product
-from whyrl.rows import aligned
+from whyrl.kernels.dense import add_product
+from whyrl.kernels.vectors import aligned
 
 SPARSE_FROM = 2**17  # Weights in a dense layer.
 

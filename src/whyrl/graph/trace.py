@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.graph import ops
 from whyrl.graph.ledger import Ledger
 from whyrl.graph.mode import plain_float32

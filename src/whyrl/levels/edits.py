@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from whyrl.jit import helper, kernel
+from whyrl.kernels.jit import helper, kernel
+from whyrl.levels.brief import Brief
 from whyrl.levels.measure import BLOCKING, REGIONS, UNKNOWN, measure, reward
-from whyrl.levels.rules import Rules
 from whyrl.levels.walks import walled, workspace
 
 NARROW, TURTLE, WIDE = range(3)
@@ -64,7 +64,7 @@ def play(
     return rewards, solved
 
 
-def edit_rewards(tiles: np.ndarray, rules: Rules) -> np.ndarray:
+def edit_rewards(tiles: np.ndarray, rules: Brief) -> np.ndarray:
     """`(levels, rows, columns, tile types)`: the reward for writing each tile in each cell."""
     facts = rules.facts
     rewards = np.zeros((*tiles.shape, facts.kinds), np.float32)
@@ -72,7 +72,7 @@ def edit_rewards(tiles: np.ndarray, rules: Rules) -> np.ndarray:
     return rewards.take(np.arange(len(facts.tiles)), 3, mode="clip")
 
 
-def best_edits(tiles: np.ndarray, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+def best_edits(tiles: np.ndarray, rules: Brief) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, the best reward over the other tile types, and the tile that earns it."""
     rewards = edit_rewards(tiles, rules)
     np.put_along_axis(rewards, tiles[..., None], -np.inf, 3)

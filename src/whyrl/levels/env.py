@@ -8,26 +8,26 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.levels.art import draw
-from whyrl.levels.boards import Boards
+from whyrl.levels.batch import LevelBatch
+from whyrl.levels.brief import Brief
 from whyrl.levels.level import Level, size_text
-from whyrl.levels.rules import Rules
-from whyrl.levels.view import View
+from whyrl.levels.representation import Representation
 
 
 def _boards(
     count: int, game: str, representation: str, change_percentage: float = 0.2, window: Any = None, **rules: Any
-) -> Boards:
-    return Boards(View(Rules(game, **rules), representation, window), count, change_percentage)
+) -> LevelBatch:
+    return LevelBatch(Representation(Brief(game, **rules), representation, window), count, change_percentage)
 
 
-def spaces_of(view: View) -> tuple[Any, Any]:
+def spaces_of(view: Representation) -> tuple[Any, Any]:
     return spaces.Box(0, 1, view.shape, np.uint8), spaces.Discrete(len(view.action_names))
 
 
 class LevelEnv(gymnasium.Env[np.ndarray, int]):
-    """Keywords: `change_percentage`, `goal`, `size`, `criteria`, `weights` (see `Rules`) and `window`."""
+    """Keywords: `change_percentage`, `goal`, `size`, `criteria`, `weights` (see `Brief`) and `window`."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.errors import WhyrlError
-from whyrl.files import PathLike, atomic, check_version, reading
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import PathLike, atomic, check_version, reading
+from whyrl.levels.brief import check_size
 from whyrl.levels.games import TARGET, WALL, Game, game_named
 from whyrl.levels.level import Level
-from whyrl.levels.rules import check_size
 
 VERSION = 1
 MAX_BYTES = 2**20

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from whyrl.errors import unknown
+from whyrl.core.errors import unknown
 
 EMPTY, WALL, PLAYER = 0, 1, 2
 KEY, DOOR, BAT = 3, 4, 5

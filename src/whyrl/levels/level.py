@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whyrl.errors import WhyrlError
-from whyrl.files import PathLike
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import PathLike
+from whyrl.levels.brief import Brief, check_size
 from whyrl.levels.games import game_named
-from whyrl.levels.rules import Rules, check_size
 
 if TYPE_CHECKING:
     from whyrl.levels.problems import Problem
@@ -72,7 +72,7 @@ class Level:
         """The unmet criteria as sentences, each with its `cells`. Empty for a finished level."""
         from whyrl.levels.problems import problems
 
-        return problems(self, Rules(self.game, criteria=criteria or {}))
+        return problems(self, Brief(self.game, criteria=criteria or {}))
 
     def save(self, path: PathLike) -> None:
         """Write `.json` (which keeps the position), `.csv`, or a character grid."""

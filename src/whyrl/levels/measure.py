@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.jit import helper, kernel
+from whyrl.kernels.jit import helper, kernel
 from whyrl.levels.games import BAT, CRATE, DOOR, KEY, PLAYER, TARGET, WALL, Game
 from whyrl.levels.sokoban import solve
 from whyrl.levels.walks import DISTANCE, REGION, clear, farthest, regions, walk, walled, workspace

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from whyrl.levels import walks
+from whyrl.levels.brief import Brief
 from whyrl.levels.games import BAT, CRATE, DOOR, ENEMY_TILES, KEY, PLAYER, TARGET, Range, game_named
 from whyrl.levels.level import Level
 from whyrl.levels.measure import BLOCKING, DOORS, KEYS, WALLS, statistics
-from whyrl.levels.rules import Rules
 
 Cell = tuple[int, int]
 COUNTED = {  # Singular, plural and tiles.
@@ -46,7 +46,7 @@ def all_stats(level: Level) -> dict[str, int]:
     return {stat.name: int(value) for stat, value in zip(game.stats, values, strict=True)}
 
 
-def problems(level: Level, rules: Rules) -> list[Problem]:
+def problems(level: Level, rules: Brief) -> list[Problem]:
     """What cannot be measured yet is left out while the faults that cause it are listed."""
     unmet = [check for check in checklist(level, rules) if not check.met]
     found = []
@@ -56,7 +56,7 @@ def problems(level: Level, rules: Rules) -> list[Problem]:
     return found
 
 
-def checklist(level: Level, rules: Rules) -> list[Check]:
+def checklist(level: Level, rules: Brief) -> list[Check]:
     stats, checks = all_stats(level), []
     for name, (low, high) in rules.ranges.items():
         met = low <= stats[name] and (high is None or stats[name] <= high)

@@ -6,7 +6,7 @@ their distance from the targets, a hash, and the number of targets that they cov
 
 import numpy as np
 
-from whyrl.jit import helper, kernel
+from whyrl.kernels.jit import helper, kernel
 from whyrl.levels.games import CRATE, TARGET, WALL
 
 NODES = 5000  # Taken off the queue in each search.

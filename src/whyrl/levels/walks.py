@@ -6,7 +6,7 @@ and region numbers.
 
 import numpy as np
 
-from whyrl.jit import helper, kernel
+from whyrl.kernels.jit import helper, kernel
 from whyrl.levels.games import WALL
 
 DISTANCE, QUEUE, REGION = range(3)

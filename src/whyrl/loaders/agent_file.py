@@ -12,11 +12,12 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from whyrl.agent import Agent
-from whyrl.atari.preprocessing import Preprocessing, find_game
-from whyrl.errors import WhyrlError
-from whyrl.files import PathLike, atomic, check_version
-from whyrl.levels.rules import Rules
-from whyrl.levels.view import View
+from whyrl.atari.games import find_game
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import PathLike, atomic, check_version
+from whyrl.core.preprocessing import Preprocessing
+from whyrl.levels.brief import Brief
+from whyrl.levels.representation import Representation
 from whyrl.loaders import networks as net
 
 FORMAT, VERSION = "whyrl-agent", 1
@@ -65,7 +66,7 @@ def build(weights: net.Weights, description: Mapping[str, Any]) -> Agent:
     elif architecture["head"] == "actor-critic":
         network.append(net.ActorCritic(net.mlp(layers("actor")), net.mlp(layers("critic"))))
         seen = description["preprocessing"]
-        agent.view = View(Rules(**seen["rules"]), seen["representation"], seen["window"])
+        agent.view = Representation(Brief(**seen["rules"]), seen["representation"], seen["window"])
         agent.env, agent.declared_outputs = agent.view.env_id, "logits"
     else:
         raise WhyrlError(f"its head, {architecture['head']!r}, is unknown to this version. Upgrade whyrl.")

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from whyrl.agent import Agent
-from whyrl.atari.preprocessing import SIZE, Preprocessing
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
+from whyrl.core.preprocessing import SIZE, Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.inert import Inert, array, read_pickle
 from whyrl.loaders.tensors import MAX_BYTES
-from whyrl.npz import open_zip
+from whyrl.storage.npz import open_zip
 
 SCOPE = "deepq/q_func/"
 

@@ -7,10 +7,10 @@ from safetensors import safe_open
 from torch import nn
 
 from whyrl.agent import Agent
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.loaders import agent_file, baselines, keras, known_keys, own_model, pcgrl, sb3
 from whyrl.loaders.tensors import MAX_BYTES, read_torch
-from whyrl.npz import open_zip
+from whyrl.storage.npz import open_zip
 
 OLD_TORCH_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 ARCHIVES = {"policy.pth": sb3.read, "parameter_list": pcgrl.read}  # By a member that only they have.

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 
 MAX_OBJECTS = 100_000
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from whyrl.agent import Agent
-from whyrl.atari.preprocessing import Preprocessing
-from whyrl.errors import WhyrlError, require
-from whyrl.files import check_size
+from whyrl.core.errors import WhyrlError, require
+from whyrl.core.files import check_size
+from whyrl.core.preprocessing import Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.tensors import MAX_BYTES
 

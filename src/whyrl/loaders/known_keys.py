@@ -7,8 +7,9 @@ import torch
 from torch import nn
 
 from whyrl.agent import Agent
-from whyrl.atari.preprocessing import SIZE, Preprocessing, find_game
-from whyrl.errors import WhyrlError
+from whyrl.atari.games import find_game
+from whyrl.core.errors import WhyrlError
+from whyrl.core.preprocessing import SIZE, Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.networks import Weights
 from whyrl.loaders.tensors import state_dicts, summary, the_one

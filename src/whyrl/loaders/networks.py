@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from whyrl.errors import WhyrlError, whole_number
+from whyrl.core.errors import WhyrlError, whole_number
 
 Weights = Mapping[str, Tensor]
 NATURE_STRIDES = (4, 2, 1)

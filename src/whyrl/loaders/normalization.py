@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from whyrl.agent import Agent
-from whyrl.errors import WhyrlError
-from whyrl.files import reading
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import reading
 from whyrl.loaders.inert import array, read_pickle
 
 MAX_BYTES = 2**28

@@ -8,7 +8,7 @@ from typing import Any
 from torch import nn
 
 from whyrl.agent import Agent, snapshot
-from whyrl.errors import WhyrlError, unknown
+from whyrl.core.errors import WhyrlError, unknown
 from whyrl.loaders.tensors import state_dicts, summary, the_one
 
 

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from whyrl.agent import Agent
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
+from whyrl.levels.brief import Brief
 from whyrl.levels.games import GAMES
-from whyrl.levels.rules import Rules
-from whyrl.levels.view import View
+from whyrl.levels.representation import Representation
 from whyrl.loaders import networks as net
 from whyrl.loaders.tensors import MAX_BYTES
-from whyrl.npz import read_arrays
+from whyrl.storage.npz import read_arrays
 
 
 def read(archive: zipfile.ZipFile) -> Agent:
@@ -45,5 +45,5 @@ def read(archive: zipfile.ZipFile) -> Agent:
         strides = (1, 1, 1) if game.name == "sokoban" else (2, 2, 1)
         trunk = flat(map(take, ("c1", "c2", "c3"), strides)).extend([take("fc1"), nn.ReLU()])
         heads = net.ActorCritic(take("pi"), take("vf"))
-    view = View(Rules(game.name), representation)
+    view = Representation(Brief(game.name), representation)
     return Agent(nn.Sequential(trunk, heads), "", "logits", env=view.env_id, view=view, input_shape=view.shape)

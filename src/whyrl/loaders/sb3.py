@@ -12,8 +12,8 @@ from gymnasium import spaces
 from torch import nn
 
 from whyrl.agent import RECURRENT, Agent
-from whyrl.atari.preprocessing import Preprocessing
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
+from whyrl.core.preprocessing import Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.networks import Weights
 from whyrl.loaders.normalization import normalize

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from whyrl.bundled import BUNDLED, bundled_path
-from whyrl.errors import WhyrlError, require, unknown
+from whyrl.core.errors import WhyrlError, require, unknown
+from whyrl.loaders.bundled import BUNDLED, bundled_path
 
 PCGRL_URL = "https://raw.githubusercontent.com/amidos2006/gym-pcgrl/0385b2e7c20ad6726f9855eb83d033f08c6bac02/models/"
 PCGRL_HASHES = Path(__file__).with_name("pcgrl_hashes.txt")

@@ -11,10 +11,10 @@ from typing import IO, Any
 import torch
 from torch import Tensor
 
-from whyrl.errors import WhyrlError
-from whyrl.files import check_size
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import check_size
 from whyrl.loaders.inert import Inert
-from whyrl.npz import open_zip
+from whyrl.storage.npz import open_zip
 
 MAX_BYTES = 2 * 2**30
 NUMPY = [

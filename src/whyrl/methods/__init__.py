@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
-from whyrl.errors import WhyrlError, unknown
+from whyrl.core.errors import WhyrlError, unknown
 
 
 @dataclass(frozen=True)

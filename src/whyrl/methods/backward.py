@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 from torch import Tensor
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.graph import ops
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op

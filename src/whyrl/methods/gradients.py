@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.agent import chunk_size
-from whyrl.errors import WhyrlError, whole_number
+from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.graph import ops
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op

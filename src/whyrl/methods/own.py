@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.methods.query import Query
 
 

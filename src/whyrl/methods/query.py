@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from whyrl.agent import Agent
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError, unknown
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError, unknown
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op, evaluate
 from whyrl.levels.level import Level
-from whyrl.levels.view import crop
+from whyrl.levels.representation import crop
 
 Arrays = dict[str, np.ndarray]  # What a method returns.
 TARGETS = ("action", "q", "probability", "value", "critic", "advantage")

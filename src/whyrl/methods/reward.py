@@ -11,7 +11,7 @@ from whyrl.methods.query import Query
 def reward_based(query: Query, *, criteria: Any = None, weights: Any = None) -> dict[str, np.ndarray]:
     """Tian and Liao, section 3.2: the best reward for writing any other tile in each cell.
 
-    `criteria` and `weights` adjust those of the episode, as in `Rules`.
+    `criteria` and `weights` adjust those of the episode, as in `Brief`.
     """
     query.need_levels("reward-based", "occlusion")
     assert query.episode.rules is not None

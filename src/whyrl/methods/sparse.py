@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from whyrl.graph import ops
-from whyrl.jit import helper, kernel
-from whyrl.rows import LANES, add_rows, aligned, largest_product, lowest, nonzeros
+from whyrl.kernels.jit import helper, kernel
+from whyrl.kernels.vectors import LANES, add_rows, aligned, largest_product, lowest, nonzeros
 
 GRADIENT, EPSILON, Z_PLUS, ARGMAX = range(4)
 ZERO = np.float32(0)

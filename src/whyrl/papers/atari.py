@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from whyrl.core.explanation import Explanation
+from whyrl.core.files import PathLike, atomic, make_folder
 from whyrl.evaluation.similarity import correlation, selectivity
 from whyrl.evaluation.statistics import summarise
-from whyrl.explaining import explain
-from whyrl.explanation import Explanation
-from whyrl.files import PathLike, atomic, make_folder
-from whyrl.highlights import key_moments
-from whyrl.loaders import load
+from whyrl.loaders.loading import load
+from whyrl.methods.explaining import explain
 from whyrl.papers.output import table, write_results
-from whyrl.recording import record
+from whyrl.play.recording import record
 from whyrl.show import image_panel
-from whyrl.show.layers import Drawing
+from whyrl.show.drawing import Drawing
+from whyrl.show.highlights import key_moments
 from whyrl.show.pictures import GAP, panel
 from whyrl.show.text import BRIGHT, DIM, stack, strip
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whyrl.levels.brief import Brief
 from whyrl.levels.games import DOOR, EMPTY, ENEMY_TILES, KEY, PLAYER, WALL
 from whyrl.levels.measure import statistics
-from whyrl.levels.rules import Rules
 
 KINDS = {  # The tile replaced, what may replace it, and the criterion that must then fail.
     "multiple regions": (EMPTY, [WALL], "regions"),
@@ -30,7 +30,7 @@ class Cases:
 
 def damage(finished: np.ndarray, each: int, rng: np.random.Generator) -> Cases:
     """Up to `each` cases of every kind, at most one from a level, that break only what their kind names."""
-    rules, cases = Rules("zelda", finished.shape[1:]), []
+    rules, cases = Brief("zelda", finished.shape[1:]), []
     names = [stat.name for stat in rules.facts.stats]
     for kind, (old, new, criterion) in KINDS.items():
         free = [name in FOLLOWERS and criterion not in (*FOLLOWERS, "enemies") for name in names]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from whyrl.files import atomic
+from whyrl.core.files import atomic
 
 VERSION = 1
 

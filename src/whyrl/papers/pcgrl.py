@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from whyrl.agent import Agent
-from whyrl.errors import WhyrlError
-from whyrl.evaluation.playouts import play_out
-from whyrl.explaining import explain
-from whyrl.files import PathLike, make_folder
-from whyrl.levels.boards import Boards
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import PathLike, make_folder
+from whyrl.graph.threads import one_thread
+from whyrl.levels.batch import LevelBatch
+from whyrl.levels.brief import Brief
 from whyrl.levels.edits import best_edits
 from whyrl.levels.games import CHANGES_IN_PLAY, GAMES
 from whyrl.levels.level import Level
-from whyrl.levels.rules import Rules
-from whyrl.levels.view import View
-from whyrl.loaders import load
+from whyrl.levels.representation import Representation
+from whyrl.loaders.loading import load
+from whyrl.methods.explaining import explain
 from whyrl.papers.matching import MEASURES, experiment
 from whyrl.papers.output import table, write_results
+from whyrl.play.playouts import play_out
 from whyrl.show import charts
-from whyrl.threads import one_thread
 
 EPISODES = 40
 
@@ -67,8 +67,8 @@ def _agents(models: str | None) -> dict[str, dict[str, Agent]]:
 
 def _salient_edits(agent: Agent | None, game: str, episodes: int, rng: np.random.Generator) -> dict[str, Any]:
     """A tile is salient if it gains something, and lies in the upper half of its reward-based map's range."""
-    view = agent.view if agent and agent.view else View(Rules(game), "turtle")
-    boards, hits, chances = Boards(view, episodes, CHANGES_IN_PLAY), [], []
+    view = agent.view if agent and agent.view else Representation(Brief(game), "turtle")
+    boards, hits, chances = LevelBatch(view, episodes, CHANGES_IN_PLAY), [], []
 
     def note(tiles: np.ndarray, changed: np.ndarray) -> None:
         maps = best_edits(tiles, view.rules)[0]

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from whyrl import archive
-from whyrl.errors import WhyrlError, whole_number
-from whyrl.explanation import Explanation
-from whyrl.files import PathLike, atomic, check_output
-from whyrl.highlights import clip, key_moments
-from whyrl.progress import track
+from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.core.explanation import Explanation
+from whyrl.core.files import PathLike, atomic, check_output
+from whyrl.core.progress import track
 from whyrl.show import pictures, viewer
-from whyrl.show.layers import FPS, Drawing, stream_colours
+from whyrl.show.drawing import FPS, Drawing, stream_colours
+from whyrl.show.highlights import clip, key_moments
+from whyrl.storage import archive
 
 SUFFIXES = (".html", ".mp4", ".gif", ".png", ".npz")
 MOST_ON_A_SHEET = 64

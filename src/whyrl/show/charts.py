@@ -3,8 +3,8 @@
 import io
 from typing import Any
 
-from whyrl.errors import require
-from whyrl.files import PathLike, atomic
+from whyrl.core.errors import require
+from whyrl.core.files import PathLike, atomic
 
 COLOURS = ("#5b45d6", "#e08a00", "#14906a", "#d1394e", "#2b8fd9", "#a0522d", "#c651b5", "#7a9a01")
 CONTROL = "#8a8f9c"

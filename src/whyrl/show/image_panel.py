@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from whyrl.episode import Episode
-from whyrl.show.layers import Drawing, is_aligned, own_input
+from whyrl.core.episode import Episode
+from whyrl.show.drawing import Drawing, is_aligned, own_input
 from whyrl.show.text import DIM, Span, strip
 
 HEIGHT = 420

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from whyrl.levels import art
-from whyrl.show.layers import GAMMA, RAMPS, Drawing
+from whyrl.show.drawing import GAMMA, RAMPS, Drawing
 from whyrl.show.text import BACKGROUND, DIM, font
 
 FAINTEST = 0.12  # Weaker cells get no box.

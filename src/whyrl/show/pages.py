@@ -11,7 +11,7 @@ from PIL import Image
 
 from whyrl.levels.art import AGENT, sprites
 from whyrl.levels.games import game_named
-from whyrl.show.layers import GAMMA, RAMPS
+from whyrl.show.drawing import GAMMA, RAMPS
 from whyrl.show.level_panel import FAINTEST, SUGGESTIONS
 
 STATIC = Path(__file__).with_name("static")

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from whyrl.show import image_panel, level_panel, vector_panel
-from whyrl.show.layers import AMBER, Drawing, names_of_actions
+from whyrl.show.drawing import AMBER, Drawing, names_of_actions
 from whyrl.show.text import BRIGHT, DIM, stack, strip
 
 PANELS = {"image": image_panel.draw, "level": level_panel.draw, "vector": vector_panel.draw}

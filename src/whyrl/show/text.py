@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from whyrl.show.layers import Colour
+from whyrl.show.drawing import Colour
 
 BACKGROUND, BRIGHT, DIM = (22, 24, 31), (240, 241, 245), (158, 164, 180)
 Span = tuple[str, Colour] | tuple[None, Colour]  # Without text, a swatch.

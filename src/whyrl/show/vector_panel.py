@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from whyrl.names import feature_names
-from whyrl.show.layers import AMBER, BLUE, Drawing
+from whyrl.core.labels import feature_names
+from whyrl.show.drawing import AMBER, BLUE, Drawing
 from whyrl.show.text import BACKGROUND, BRIGHT, DIM, font, stack, strip
 
 MOST_FEATURES = 16

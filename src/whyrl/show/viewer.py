@@ -14,12 +14,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from whyrl.episode import Episode
-from whyrl.explanation import Explanation
-from whyrl.highlights import key_moments
-from whyrl.names import feature_names
-from whyrl.progress import track
-from whyrl.show.layers import FPS, PALETTES, Drawing, is_aligned, names_of_actions, own_input
+from whyrl.core.episode import Episode
+from whyrl.core.explanation import Explanation
+from whyrl.core.labels import feature_names
+from whyrl.core.progress import track
+from whyrl.show.drawing import FPS, PALETTES, Drawing, is_aligned, names_of_actions, own_input
+from whyrl.show.highlights import key_moments
 from whyrl.show.pages import LOOK, as_script, asset, tile_art
 
 VERSION = 1

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from whyrl.agent import Agent, sample
-from whyrl.errors import WhyrlError, unknown, whole_number
-from whyrl.explaining import explain
+from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.levels import files
-from whyrl.levels.boards import Boards
+from whyrl.levels.batch import LevelBatch
 from whyrl.levels.level import Level
 from whyrl.levels.problems import checklist, route
 from whyrl.methods import METHODS
+from whyrl.methods.explaining import explain
 from whyrl.show.pages import LOOK, tile_art
 from whyrl.show.viewer import whole_page
 from whyrl.studio import words
-from whyrl.studio.board import Board, as_data
+from whyrl.studio.draft import Draft, as_data
 
 Data = dict[str, Any]
 MOST_STEPS = 2000
@@ -50,7 +50,7 @@ class Studio:
         }
 
     def random(self, _: Data) -> Data:
-        boards = Boards(self.view, 1, 1)
+        boards = LevelBatch(self.view, 1, 1)
         boards.start(np.array([0]), boards.random_tiles(1, self.rng, first=True), self.rng)
         return as_data(boards.level(0))
 
@@ -102,7 +102,7 @@ class Studio:
             level = files.parse(data["text"], self.view.rules.game, self.view.rules.size)
         except WhyrlError as error:
             raise WhyrlError(f"Cannot open that file: {error}") from error
-        return as_data(Board.read(self.view, as_data(level)).level)
+        return as_data(Draft.read(self.view, as_data(level)).level)
 
     def save(self, data: Data) -> Data:
         if data.get("format") not in ("txt", "csv", "json"):
@@ -114,7 +114,7 @@ class Studio:
         run = data.get("run")
         if not isinstance(run, list) or not 0 < len(run) <= MOST_STEPS + 1:
             raise WhyrlError(f'Send the run as "run": a list of 1 to {MOST_STEPS + 1:,} levels.')
-        boards = [Board.read(self.view, entry, data.get("criteria")) for entry in run]
+        boards = [Draft.read(self.view, entry, data.get("criteria")) for entry in run]
         episode = replace(self.view.episode([b.level for b in boards[:-1] or boards]), rules=boards[0].view.rules)
         if len(run) > 1:
             actions = [
@@ -126,17 +126,17 @@ class Studio:
             )
         return {"text": whole_page([explain(self.agent, episode, method) for method in MAPS])}
 
-    def _board(self, data: Data) -> Board:
-        return Board.read(self.view, data.get("level"), data.get("criteria"))
+    def _board(self, data: Data) -> Draft:
+        return Draft.read(self.view, data.get("level"), data.get("criteria"))
 
-    def _played(self, board: Board, action: int) -> tuple[Level, float]:
-        boards = Boards(board.view, 1, 1)
+    def _played(self, board: Draft, action: int) -> tuple[Level, float]:
+        boards = LevelBatch(board.view, 1, 1)
         boards.start(np.array([0]), board.level.tiles, self.rng)
         boards.positions[0] = board.level.position or (0, 0)
         reward = boards.step(np.array([action]), self.rng)[0][0]
         return boards.level(0), float(reward)
 
-    def _probabilities(self, board: Board) -> np.ndarray:
+    def _probabilities(self, board: Draft) -> np.ndarray:
         """Among the actions that the locks allow."""
         scores = self.agent.scores([board.level])[0].astype(float)
         if not board.view.wide or not board.locks.all():
@@ -145,7 +145,7 @@ class Studio:
             return np.asarray(weights / weights.sum())
         return np.zeros_like(scores)
 
-    def _outlook(self, board: Board) -> Data:
+    def _outlook(self, board: Draft) -> Data:
         probabilities = self._probabilities(board)
         likeliest = [int(a) for a in np.argsort(-probabilities, kind="stable")[:SHOWN_MOVES] if probabilities[a] > 0]
         return {

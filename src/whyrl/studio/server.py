@@ -18,10 +18,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from whyrl.agent import Agent
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
+from whyrl.graph.threads import one_thread
 from whyrl.show.pages import STATIC
 from whyrl.studio.answers import Studio
-from whyrl.threads import one_thread
 
 HOST = "127.0.0.1"
 LOCAL_NAMES = (HOST, "localhost")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyrl.levels.edits import NO_TILE
-from whyrl.studio.board import Board
+from whyrl.studio.draft import Draft
 
 NOTICEABLE = 0.02  # A change in probability that is worth a sentence.
 ALMOST = 0.9
@@ -13,7 +13,7 @@ def percent(p: float) -> str:
     return "under 1%" if p < 0.005 else "over 99%" if p >= 0.995 else f"{p:.0%}"
 
 
-def tile_name(board: Board, tile: int) -> str:
+def tile_name(board: Draft, tile: int) -> str:
     return board.view.rules.facts.words[tile]
 
 
@@ -21,7 +21,7 @@ def place(cell: tuple[int, ...]) -> str:
     return f"row {cell[0] + 1}, column {cell[1] + 1}"
 
 
-def move(board: Board, action: int) -> str:
+def move(board: Draft, action: int) -> str:
     (cell, tile), wide = board.effect(action), board.view.wide
     if tile == NO_TILE:
         return "skip this tile" if board.view.representation == "narrow" else board.view.action_names[action]
@@ -34,7 +34,7 @@ def move(board: Board, action: int) -> str:
     return f"erase {it}" if new == "floor" else f"turn {it} into a {new}"
 
 
-def reason(board: Board, action: int, probability: float, drops: np.ndarray) -> str:
+def reason(board: Draft, action: int, probability: float, drops: np.ndarray) -> str:
     """`drops` is how far the action's probability falls when each cell is hidden."""
     first = f"It will most likely {move(board, action)} ({percent(probability)})."
     cell = tuple(int(n) for n in np.unravel_index(np.abs(drops).argmax(), drops.shape))
@@ -61,7 +61,7 @@ def reason(board: Board, action: int, probability: float, drops: np.ndarray) -> 
     return f"{first} {subject} matters most: without seeing it, that {change}.{others}"
 
 
-def suggestion(board: Board, gains: np.ndarray, best: np.ndarray) -> str:
+def suggestion(board: Draft, gains: np.ndarray, best: np.ndarray) -> str:
     cell = np.unravel_index(gains.argmax(), gains.shape)
     if gains[cell] <= 0:
         return "No single change improves this level."

@@ -15,8 +15,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from whyrl.kernels.pixels import channel_last
 from whyrl.loaders.agent_file import flat_weights
-from whyrl.pixels import channel_last
 from whyrl.train.precision import fixed_weights, mixed_precision
 from whyrl.train.replay import Replay
 

@@ -13,10 +13,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from whyrl.levels.boards import Boards
+from whyrl.levels.batch import LevelBatch
+from whyrl.levels.brief import FAR
 from whyrl.levels.games import CHANGES_IN_PLAY, WALL
-from whyrl.levels.rules import FAR
-from whyrl.levels.view import View
+from whyrl.levels.representation import Representation
 from whyrl.loaders.agent_file import flat_weights
 from whyrl.train.precision import mixed_precision
 
@@ -88,14 +88,18 @@ class Trunk(BaseFeaturesExtractor):
 
 
 class Practice(VecEnv):
-    """Boards with the training reward, which stops paying for a statistic once its criterion holds."""
+    """Levels with the training reward, which stops paying for a statistic once its criterion holds."""
 
     render_mode = None
 
-    def __init__(self, view: View, settings: Settings, rng: np.random.Generator) -> None:
+    def __init__(self, view: Representation, settings: Settings, rng: np.random.Generator) -> None:
         capped = {name: (low, FAR if high is None else high) for name, (low, high) in view.rules.ranges.items()}
         view = replace(view, rules=replace(view.rules, criteria=capped))
-        self.boards, self.settings, self.rng = Boards(view, settings.envs, settings.change_percentage), settings, rng
+        self.boards, self.settings, self.rng = (
+            LevelBatch(view, settings.envs, settings.change_percentage),
+            settings,
+            rng,
+        )
         self.finished: list[np.ndarray] = []
         self.repairing = np.zeros(settings.envs, bool)
         self.scores: list[float] = []  # Success from random starts.
@@ -149,7 +153,7 @@ class Practice(VecEnv):
 
 
 class Trainer:
-    def __init__(self, view: View, settings: Settings, device: str) -> None:
+    def __init__(self, view: Representation, settings: Settings, device: str) -> None:
         self.view, self.settings, self.step, s = view, settings, 0, settings
         self.env = Practice(view, s, np.random.default_rng(s.seed))
         policy = {

@@ -12,13 +12,15 @@ import torch
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from whyrl.atari.preprocessing import Preprocessing, find_game, games
-from whyrl.errors import WhyrlError, positive_number, require, unknown, whole_number
-from whyrl.files import PathLike, check_output, check_version, reading
+from whyrl.atari.games import find_game, games
+from whyrl.core.errors import WhyrlError, positive_number, require, unknown, whole_number
+from whyrl.core.files import PathLike, check_output, check_version, reading
+from whyrl.core.preprocessing import Preprocessing
+from whyrl.core.progress import track
 from whyrl.levels.games import ENVS, find_env
-from whyrl.loaders import agent_file, check_device
+from whyrl.loaders import agent_file
+from whyrl.loaders.loading import check_device
 from whyrl.loaders.tensors import MAX_BYTES
-from whyrl.progress import track
 from whyrl.train import scores
 
 CHECKPOINT, VERSION = "whyrl-checkpoint", 1
@@ -91,12 +93,12 @@ def _set_up(
 ) -> tuple[Trainer, dict[str, Any]]:
     if pair := find_env(name):
         require("stable_baselines3", "train")
-        from whyrl.levels.rules import Rules
-        from whyrl.levels.view import View
+        from whyrl.levels.brief import Brief
+        from whyrl.levels.representation import Representation
         from whyrl.train import ppo
 
-        own = Rules(pair[0], **rules)
-        view = View(own, pair[1], ppo.whole_level_window(own.size))
+        own = Brief(pair[0], **rules)
+        view = Representation(own, pair[1], ppo.whole_level_window(own.size))
         seen = {"rules": own.settings(), "representation": view.representation, "window": view.window}
         return ppo.Trainer(view, _settings(ppo.Settings, settings), device), {
             "environment": view.env_id,

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from whyrl.agent import Agent
-from whyrl.evaluation.playouts import play_out
-from whyrl.levels.boards import Boards
+from whyrl.core.progress import track
+from whyrl.levels.batch import LevelBatch
 from whyrl.levels.games import CHANGES_IN_PLAY
-from whyrl.progress import track
-from whyrl.recording import record
+from whyrl.play.playouts import play_out
+from whyrl.play.recording import record
 
 FIRST_SEED = 1_000_000  # Training's environments get seeds from 2**31 up.
 
@@ -29,7 +29,7 @@ def _design_rates(agent: Agent, count: int) -> dict[str, Any]:
     """How often it finishes from random starts, sampling and greedily, and from finished levels with one wrong tile."""
     assert agent.view is not None
     rng, everyone = np.random.default_rng(FIRST_SEED), np.arange(count)
-    boards, rates = Boards(agent.view, count, CHANGES_IN_PLAY), {}
+    boards, rates = LevelBatch(agent.view, count, CHANGES_IN_PLAY), {}
     for name in ("greedy success", "success"):
         boards.start(everyone, boards.random_tiles(count, rng), rng)
         outcome = play_out(agent, boards, rng, greedy=name != "success")
@@ -42,7 +42,7 @@ def _design_rates(agent: Agent, count: int) -> dict[str, Any]:
     return {**rates, "episodes": count}
 
 
-def _spoil(boards: Boards, rng: np.random.Generator) -> None:
+def _spoil(boards: LevelBatch, rng: np.random.Generator) -> None:
     """Replace one random tile in each level, trying again until that breaks a criterion."""
     finished = boards.tiles.copy()
     for _ in range(100):

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from whyrl.errors import positive_number, whole_number
-from whyrl.explanation import STREAMS
+from whyrl.core.errors import positive_number, whole_number
+from whyrl.core.explanation import STREAMS
 from whyrl.graph import ops
 from whyrl.graph.heads import strip_reshapes
 from whyrl.methods.backward import as_maps, backward, no_rule

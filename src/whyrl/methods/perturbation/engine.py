@@ -14,9 +14,9 @@ from torch import Tensor
 from whyrl.graph import ops
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
-from whyrl.jit import helper, kernel
+from whyrl.kernels.jit import helper, kernel
+from whyrl.kernels.vectors import add_rows, list_nonzeros
 from whyrl.methods.perturbation.masks import Block
-from whyrl.rows import add_rows, list_nonzeros
 
 FIELDS = "source height width sy sx top left rows columns units pitch weights base exit"
 STAGE = np.dtype([*((name, np.int64) for name in FIELDS.split()), ("slope", np.float32)], align=True)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from whyrl.errors import WhyrlError, positive_number, unknown, whole_number
+from whyrl.core.errors import WhyrlError, positive_number, unknown, whole_number
 from whyrl.methods.perturbation.masks import Discs, Gaussians, Patches, Random, gaussian
 from whyrl.methods.perturbation.run import as_image, measured, scores
 from whyrl.methods.query import Arrays, Query

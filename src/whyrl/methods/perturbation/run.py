@@ -9,11 +9,11 @@ from torch import Tensor
 from whyrl.agent import CHUNK_FLOATS, chunk_size, finite
 from whyrl.graph import ops
 from whyrl.graph.ops import Op
+from whyrl.kernels.pixels import channel_last
 from whyrl.methods import sparse
 from whyrl.methods.perturbation.engine import Engine, engine_for
 from whyrl.methods.perturbation.masks import Block, Masks
 from whyrl.methods.query import Query
-from whyrl.pixels import channel_last
 
 # From outputs before (n, 1, units) and after (n, masks, units), in these states, to scores (n, masks).
 Measure = Callable[[Tensor, Tensor, slice], Tensor]

@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from torch import Tensor
 
-from whyrl.jit import helper
+from whyrl.kernels.jit import helper
 
 LANES = 16  # Widths are padded to a multiple of this.
 FLOAT, I32, I64, INT = ir.FloatType(), ir.IntType(32), ir.IntType(64), types.int64

@@ -1,10 +1,9 @@
 """How an emulator's screens become an agent's input. Stored with the agent and the episode."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from whyrl.errors import WhyrlError, unknown, whole_number
+from whyrl.core.errors import unknown, whole_number
 
 SIZE = 84
 Pipeline = Literal["grey-resize", "resize-grey", "emulator-grey", "emulator-bilinear"]
@@ -36,21 +35,3 @@ class Preprocessing:
         whole_number("stack", self.stack, 1, 32)
         whole_number("max_noops", self.max_noops, 0, 1000)
         object.__setattr__(self, "start_actions", tuple(self.start_actions))
-
-
-def games() -> list[str]:
-    from ale_py import roms
-
-    return list(roms.get_all_rom_ids())
-
-
-def find_game(name: str) -> str | None:
-    """The ROM behind `enduro`, `ALE/Enduro-v5`, `EnduroNoFrameskip-v4` and the like.
-
-    The name only picks the game. Frame skip and sticky actions come from `Preprocessing`.
-    """
-    bare = re.sub(r"^(ale_py:)?(ale/)?|(noframeskip|deterministic)?-v\d+$|[\s_.]", "", name.lower())
-    roms = {rom.replace("_", ""): rom for rom in games()}
-    if bare.removesuffix("-ram") in roms and bare.endswith("-ram"):
-        raise WhyrlError(f"{name} shows the console's memory, not its screen. Pass it as an environment object.")
-    return roms.get(bare.replace("-", ""))

@@ -8,20 +8,20 @@ import gymnasium
 import numpy as np
 
 from whyrl.agent import Agent, sample
-from whyrl.atari.preprocessing import Preprocessing
-from whyrl.environments import Env, channel_first, name_of, opened
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError, whole_number
-from whyrl.files import check_size
-from whyrl.frames import Frames
-from whyrl.levels.design import design
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.core.files import check_size
+from whyrl.core.frames import Frames
+from whyrl.core.labels import action_names
+from whyrl.core.preprocessing import Preprocessing
+from whyrl.core.progress import track
+from whyrl.graph.threads import one_thread
 from whyrl.levels.games import CHANGES_IN_PLAY, find_env
 from whyrl.levels.level import Level
-from whyrl.levels.view import View, view_of
-from whyrl.loaders import as_agent
-from whyrl.names import action_names
-from whyrl.progress import track
-from whyrl.threads import one_thread
+from whyrl.levels.representation import Representation, view_of
+from whyrl.loaders.loading import as_agent
+from whyrl.play.design import design
+from whyrl.play.environments import Env, channel_first, name_of, opened
 
 MAX_STEPS = 100_000
 MAX_BYTES = 8 * 2**30
@@ -86,7 +86,7 @@ def _chooser(agent: Agent, greedy: bool | None, epsilon: float | None, rng: np.r
     return choose
 
 
-def _level_env(view: View, name: str, settings: dict[str, Any]) -> Env:
+def _level_env(view: Representation, name: str, settings: dict[str, Any]) -> Env:
     if find_env(name) != (view.rules.game, view.representation):
         raise WhyrlError(f"The environment is {name}, but the agent was made for {view.env_id}.")
     known = {**view.rules.settings(), "change_percentage": CHANGES_IN_PLAY}

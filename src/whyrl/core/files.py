@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 
 PathLike = str | os.PathLike[str]
 

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 from whyrl.levels.edits import NO_TILE, decode
 from whyrl.levels.games import REPRESENTATIONS
 from whyrl.levels.level import Level
-from whyrl.levels.view import View
+from whyrl.levels.representation import Representation
 
 
 @dataclass
-class Board:
-    view: View
+class Draft:
+    view: Representation
     level: Level
     locks: np.ndarray
 
     @classmethod
-    def read(cls, view: View, data: Any, criteria: Any = None) -> "Board":
+    def read(cls, view: Representation, data: Any, criteria: Any = None) -> "Draft":
         if not isinstance(data, dict) or not isinstance(criteria or {}, dict):
             raise WhyrlError(
                 'A level is sent as {"tiles": rows of ids, "position": [row, column]}, and criteria by name.'

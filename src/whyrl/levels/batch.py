@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.errors import WhyrlError, positive_number
+from whyrl.core.errors import WhyrlError, positive_number
 from whyrl.levels.edits import play
 from whyrl.levels.games import REPRESENTATIONS
 from whyrl.levels.level import Level
 from whyrl.levels.measure import statistics
-from whyrl.levels.view import View
+from whyrl.levels.representation import Representation
 from whyrl.levels.walks import walled
 
 
-class Boards:
-    def __init__(self, view: View, count: int, change_percentage: float) -> None:
+class LevelBatch:
+    def __init__(self, view: Representation, count: int, change_percentage: float) -> None:
         self.view, self.rules = view, view.rules
         facts, (rows, columns) = self.rules.facts, self.rules.size
         share = change_percentage and min(positive_number("change_percentage", change_percentage), 1)

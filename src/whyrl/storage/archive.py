@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.atari.preprocessing import Preprocessing
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError
-from whyrl.explanation import Explanation
-from whyrl.files import PathLike, atomic, check_size, check_version, reading
-from whyrl.frames import Frames
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError
+from whyrl.core.explanation import Explanation
+from whyrl.core.files import PathLike, atomic, check_size, check_version, reading
+from whyrl.core.frames import Frames
+from whyrl.core.preprocessing import Preprocessing
+from whyrl.core.progress import track
+from whyrl.levels.brief import Brief
 from whyrl.levels.level import Level
-from whyrl.levels.rules import Rules
-from whyrl.npz import read_arrays
-from whyrl.progress import track
+from whyrl.storage.npz import read_arrays
 
 VERSION = 1
 MAX_BYTES = 16 * 2**30
@@ -100,7 +100,7 @@ def _episode(meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> Episode:
         parts = np.split(arrays["screens"], arrays["screen_ends"][:-1])
         episode.screens = Frames(tuple(meta["screen"]), [part.tobytes() for part in parts])
     if meta["rules"]:
-        episode.rules = Rules(**meta["rules"])
+        episode.rules = Brief(**meta["rules"])
         episode.levels = [
             Level(episode.rules.game, tiles, None if position[0] < 0 else position)
             for tiles, position in zip(arrays["tiles"], arrays["positions"], strict=True)

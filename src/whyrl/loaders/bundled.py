@@ -9,7 +9,7 @@ BUNDLED = ("enduro", "spaceinvaders", "mspacman", "zelda")
 
 
 def bundled_path(name: str) -> Path:
-    return Path(__file__).parent / "agents" / f"{name}.safetensors"
+    return Path(__file__).parents[1] / "agents" / f"{name}.safetensors"
 
 
 def describe_bundled(name: str) -> str:

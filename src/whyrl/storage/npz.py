@@ -7,8 +7,8 @@ from typing import IO
 
 import numpy as np
 
-from whyrl.errors import WhyrlError
-from whyrl.files import check_size
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import check_size
 
 
 def open_zip(file: Path | IO[bytes], limit: int) -> zipfile.ZipFile:

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from whyrl.errors import WhyrlError
+from whyrl.core.errors import WhyrlError
 
 
 @dataclass(eq=False)

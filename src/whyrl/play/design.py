@@ -7,12 +7,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError
+from whyrl.core.progress import track
 from whyrl.levels.env import LevelEnv
 from whyrl.levels.level import Level
-from whyrl.levels.view import View
-from whyrl.progress import track
+from whyrl.levels.representation import Representation
 
 MAX_STEPS = 10_000
 
@@ -36,7 +36,7 @@ class Loops:
 
 
 def design(
-    view: View,
+    view: Representation,
     env: gymnasium.Env[Any, Any],
     choose: Callable[[np.ndarray], int],
     start: Level | None,

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from whyrl.jit import kernel
+from whyrl.kernels.jit import kernel
 
 
 def to_network(states: np.ndarray, scale: float) -> Tensor:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.atari.preprocessing import Preprocessing
-from whyrl.files import PathLike
-from whyrl.frames import Frames
+from whyrl.core.files import PathLike
+from whyrl.core.frames import Frames
+from whyrl.core.preprocessing import Preprocessing
+from whyrl.levels.brief import Brief
 from whyrl.levels.level import Level
-from whyrl.levels.rules import Rules
 
 
 @dataclass(eq=False, repr=False)
@@ -29,7 +29,7 @@ class Episode:
     env: str = ""
     preprocessing: Preprocessing | None = None  # Set if we made the observations from the screens.
     levels: list[Level] | None = None  # After play, one more than there are actions.
-    rules: Rules | None = None
+    rules: Brief | None = None
     representation: str = ""
     outcome: str = ""  # Why a level agent stopped, as a sentence.
 
@@ -61,12 +61,12 @@ class Episode:
 
     def save(self, path: PathLike) -> None:
         """Write an `.npz` that `Episode.load` opens."""
-        from whyrl.archive import write
+        from whyrl.storage.archive import write
 
         write(path, self, [])
 
     @staticmethod
     def load(path: PathLike) -> "Episode":
-        from whyrl.archive import read
+        from whyrl.storage.archive import read
 
         return read(path)[0]

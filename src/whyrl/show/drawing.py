@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whyrl.episode import Episode
-from whyrl.errors import unknown
-from whyrl.explanation import Explanation
-from whyrl.names import action_names
+from whyrl.core.episode import Episode
+from whyrl.core.errors import unknown
+from whyrl.core.explanation import Explanation
+from whyrl.core.labels import action_names
 
 Colour = tuple[int, int, int]
 AMBER, BLUE = (255, 176, 0), (64, 156, 255)
@@ -24,7 +24,7 @@ RAMPS = {  # For levels, light to dark.
 
 
 @dataclass
-class Layer:
+class Tint:
     """One colour of a picture: the positive (`sign` 1), negative (-1) or absolute (0) part of a track."""
 
     name: str
@@ -45,14 +45,14 @@ class Drawing:
         self.apart = bool(explanation.streams) and self.kind == "image" and explanation.style == "size"
         if self.apart:
             self.layers = [
-                Layer(name, n, 0, stream_colours(palette)[name]) for n, name in enumerate(explanation.streams)
+                Tint(name, n, 0, stream_colours(palette)[name]) for n, name in enumerate(explanation.streams)
             ]
         elif explanation.style == "sign":
-            self.layers = [Layer("for", 0, 1, AMBER), Layer("against", 0, -1, BLUE)]
+            self.layers = [Tint("for", 0, 1, AMBER), Tint("against", 0, -1, BLUE)]
         elif explanation.style == "size":
-            self.layers = [Layer("relevance", 0, 0, AMBER)]
+            self.layers = [Tint("relevance", 0, 0, AMBER)]
         else:
-            self.layers = [Layer(explanation.style.replace("-", " "), 0, 1, AMBER)]
+            self.layers = [Tint(explanation.style.replace("-", " "), 0, 1, AMBER)]
         found = np.array([[self._heights(track) for track in self.tracks(t)] for t in range(len(explanation))])
         self.peaks = found[..., 0]
         for layer in self.layers:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyrl.agent import Agent, sample
-from whyrl.levels.boards import Boards
+from whyrl.levels.batch import LevelBatch
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Outcome:
 
 def play_out(
     agent: Agent | None,
-    boards: Boards,
+    boards: LevelBatch,
     rng: np.random.Generator,
     *,
     greedy: bool = False,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from whyrl.jit import kernel
-from whyrl.rows import add_rows, list_nonzeros
+from whyrl.kernels.jit import kernel
+from whyrl.kernels.vectors import add_rows, list_nonzeros
 
 BLOCK = 2**16  # Weights that serve the whole batch while they are in cache.
 

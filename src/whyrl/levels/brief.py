@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.errors import WhyrlError, unknown, whole_number
+from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.levels.games import Game, Range, game_named
 
 MAX_SIDE = 128
@@ -18,7 +18,7 @@ PATH_GAIN = 20  # Binary's goal: a path this much longer than at the start.
 
 
 @dataclass(frozen=True)
-class Rules:
+class Brief:
     """criteria: ranges by statistic, such as `{"enemies": (1, 3), "path-length": (20, None)}`.
     weights: reward weights by statistic.
     goal: "criteria" ends an episode when all hold. "gym-pcgrl" uses that project's looser test.
@@ -74,7 +74,7 @@ class Rules:
             table[:, 1, 0] = start[:, 1] + PATH_GAIN
         return table
 
-    def adjusted(self, criteria: Any = None, weights: Any = None) -> "Rules":
+    def adjusted(self, criteria: Any = None, weights: Any = None) -> "Brief":
         """These rules, with some criteria and weights changed."""
         if not criteria and not weights:
             return self

@@ -9,17 +9,17 @@ import torch
 
 from whyrl import methods
 from whyrl.agent import chunk_size, finite
-from whyrl.errors import WhyrlError
-from whyrl.explanation import Explanation
+from whyrl.core.errors import WhyrlError
+from whyrl.core.explanation import Explanation
+from whyrl.core.progress import track
 from whyrl.graph.graph import read
 from whyrl.graph.mode import plain_float32
+from whyrl.graph.threads import in_threads
 from whyrl.levels.level import Level
-from whyrl.levels.view import View
-from whyrl.loaders import as_agent
+from whyrl.levels.representation import Representation
+from whyrl.loaders.loading import as_agent
 from whyrl.methods.query import Query, action_ids
 from whyrl.methods.sight import unseen
-from whyrl.progress import track
-from whyrl.threads import in_threads
 
 
 def explain(
@@ -38,7 +38,9 @@ def explain(
         states = [agent.view.placed(state) if isinstance(state, Level) else state for state in states]
     episode = agent.episode_of(states)
     if episode.rules and agent.view is None:  # A bare module, which the episode shows to be a level agent.
-        agent = replace(agent, view=View(episode.rules, episode.representation, episode.observations.shape[2:]))
+        agent = replace(
+            agent, view=Representation(episode.rules, episode.representation, episode.observations.shape[2:])
+        )
     chosen = methods.find(method or ("action-based" if episode.levels else "argmax"))
     options = chosen.options(options, cells=bool(episode.levels) or episode.observations.ndim < 4)
     graph, n = agent.graph(episode.observations), len(episode)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError
-from whyrl.files import PathLike
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import PathLike
 
 STREAMS = ("value", "advantage")
 
@@ -94,7 +94,7 @@ class Explanation:
 
 def load_explanations(path: PathLike) -> list[Explanation]:
     """Every explanation in an `.npz`, in the order saved."""
-    from whyrl.archive import read
+    from whyrl.storage.archive import read
 
     found = read(path)[1]
     if not found:

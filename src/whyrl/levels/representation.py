@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.episode import Episode
-from whyrl.errors import WhyrlError, unknown
-from whyrl.jit import kernel
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError, unknown
+from whyrl.kernels.jit import kernel
+from whyrl.levels.brief import Brief, check_size
 from whyrl.levels.games import REPRESENTATIONS, WALL, env_id, find_env
 from whyrl.levels.level import Level, size_text
-from whyrl.levels.rules import Rules, check_size
 
 
 @dataclass(frozen=True)
-class View:
+class Representation:
     """Narrow and turtle agents see a `window` centred on themselves, with wall beyond the level.
 
     Wide agents see the whole level. Observations are uint8 `(channels, rows, columns)`.
     """
 
-    rules: Rules
+    rules: Brief
     representation: str
     window: Any = None
 
@@ -63,7 +63,7 @@ class View:
         moves = ["move left", "move right", "move up", "move down"]
         return [*(moves if self.representation == "turtle" else ["skip"]), *writes]
 
-    def for_level(self, level: Level) -> "View":
+    def for_level(self, level: Level) -> "Representation":
         """This view at the level's size, if the agent can take the level."""
         level.check()
         if level.game != self.rules.game:
@@ -130,12 +130,12 @@ class View:
         )
 
 
-def view_of(env: Any) -> View | None:
+def view_of(env: Any) -> Representation | None:
     """What an agent sees in a level environment, given by name or as an object."""
     if isinstance(env, str) and (pair := find_env(env)):
-        return View(Rules(pair[0]), pair[1])
+        return Representation(Brief(pair[0]), pair[1])
     view = getattr(getattr(env, "unwrapped", None), "view", None)
-    return view if isinstance(view, View) else None
+    return view if isinstance(view, Representation) else None
 
 
 @kernel

@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium import spaces
 
 from whyrl.agent import Agent
-from whyrl.atari.preprocessing import find_game, games
-from whyrl.errors import WhyrlError, unknown
+from whyrl.atari.games import find_game, games
+from whyrl.core.errors import WhyrlError, unknown
 
 Env = gymnasium.Env[Any, Any]
 

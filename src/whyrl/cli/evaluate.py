@@ -1,0 +1,45 @@
+"""`whyrl evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import whyrl
+from whyrl.cli import options as o
+from whyrl.core.files import check_output
+
+
+def evaluate(
+    agents: Annotated[list[str], Argument(help=o.AGENT_HELP)],
+    output: Annotated[Path, Option("--output", "-o", help=".html, .csv or .json.")] = Path("report.html"),
+    method: o.Methods = None,
+    metric: Annotated[
+        list[str] | None, Option(metavar="M", help="From `whyrl list`. Repeatable. [default: all]")
+    ] = None,
+    steps: Annotated[int, Option(help="States from each episode.")] = 200,
+    episodes: Annotated[int, Option(help="Episodes, each with its own seed.")] = 1,
+    seed: o.Seed = 0,
+    env: o.Env = None,
+    model: o.Model = None,
+    outputs: o.Outputs = None,
+    scale: o.Scale = None,
+    normalization: o.Normalization = None,
+    workers: o.Workers = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")] = None,
+    device: o.Device = "cpu",
+) -> None:
+    """Score methods against controls. Finished parts are kept in OUTPUT.parts, so a rerun goes on from there."""
+    from whyrl.evaluation.report import SUFFIXES
+
+    check_output(output, SUFFIXES)
+    methods = [*map(o.method, method or [])]
+    players = [
+        whyrl.load(a, device=device, **o.load_options(env, model, outputs, scale, normalization)) for a in agents
+    ]
+    for player, source in zip(players, agents, strict=True):
+        player.name = source if len({Path(a).name for a in agents}) < len(agents) else player.name
+    where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cache": f"{output}.parts"}
+    report = whyrl.evaluate(players, methods or None, metric, steps=steps, episodes=episodes, seed=seed, **where)
+    report.save(output)
+    print(report, f"Wrote {output}", sep="\n")

@@ -1,0 +1,64 @@
+"""`whyrl explain`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import whyrl
+from whyrl.cli import options as o
+from whyrl.core.errors import WhyrlError
+
+
+def explain(
+    agent: Annotated[str, Argument(help=o.AGENT_HELP)],
+    output: o.Picture = Path("run.html"),
+    method: o.Methods = None,
+    steps: Annotated[int | None, Option(help="Steps to play. [default: 1000, or one level]")] = None,
+    whole_game: Annotated[bool, Option("--whole-game", help="Play one game to its end instead.")] = False,
+    seed: o.Seed = 0,
+    env: o.Env = None,
+    model: o.Model = None,
+    outputs: o.Outputs = None,
+    scale: o.Scale = None,
+    normalization: o.Normalization = None,
+    level: Annotated[
+        Path | None, Option(metavar="FILE", help="A level to repair: a character grid, CSV or JSON.")
+    ] = None,
+    criterion: o.Criteria = None,
+    weight: o.Weights = None,
+    greedy: Annotated[bool, Option("--greedy", help="Always take the best action.")] = False,
+    highlights: o.Highlights = None,
+    palette: o.Palette = "paper",
+    device: o.Device = "cpu",
+) -> None:
+    """Let an agent play, and show why it did what it did."""
+    from whyrl.show import check_request
+
+    check_request(output, palette, highlights)
+    methods: list[tuple[Any, dict[str, Any]]] = [*map(o.method, method or [])] or [(None, {})]
+    player = whyrl.load(agent, device=device, **o.load_options(env, model, outputs, scale, normalization))
+    play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
+    if level:
+        from whyrl.levels.files import read
+        from whyrl.levels.level import size_text
+
+        if player.view is None:
+            raise WhyrlError(f"--level is for level agents, and {player.name} is not one. Try: whyrl explain zelda")
+        play["level"] = read(level, player.view.rules.game, player.view.rules.size)
+        if play["level"].tiles.shape != player.view.rules.size and not player.view.wide:
+            sizes = size_text(play["level"].tiles.shape), size_text(player.view.rules.size)
+            print("The level is {}; the agent was trained on {}, and sees only the tiles around it.".format(*sizes))
+    if whole_game and steps is not None:
+        raise WhyrlError("Give either --steps or --whole-game.")
+    steps = 1000 if steps is None and not whole_game and player.view is None else steps
+    for length in (1, steps):  # One step first, so that a method that cannot work says so at once.
+        episode = whyrl.record(player, steps=length, **play)
+        results = [whyrl.explain(player, episode, name, **options) for name, options in methods]
+    whyrl.save(results, output, palette=palette, highlights=highlights)
+    print(
+        f"Explained {len(episode):,} steps with a total reward of {episode.rewards.sum():g}. {episode.outcome}".strip()
+    )
+    if episode.levels and episode.rules:
+        print(episode.levels[-1], *episode.levels[-1].problems(episode.rules.criteria), sep="\n")
+    print(f"Wrote {output}")

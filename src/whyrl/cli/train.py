@@ -1,0 +1,32 @@
+"""`whyrl train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from whyrl.cli import options as o
+
+
+def train(
+    game: Annotated[str, Argument(help="An Atari game, or a level environment such as zelda-turtle.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .safetensors file.")],
+    steps: Annotated[int | None, Option(help="Steps to train for. [default: as for the bundled agents]")] = None,
+    seed: o.Seed = 0,
+    criterion: o.Criteria = None,
+    weight: o.Weights = None,
+    size: Annotated[str | None, Option(metavar="ROWSxCOLUMNS", help="For levels: their size.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any other trainer setting.")
+    ] = None,
+    games: Annotated[int | None, Option(help="Games that measure the score. [default: 30, or 1,000 levels]")] = None,
+    device: Annotated[str | None, Option(help="[default: cuda if there is one]")] = None,
+) -> None:
+    """Train an agent. After an interruption, the same command goes on from the last checkpoint."""
+    from whyrl.train.run import train
+
+    rules = o.level_settings(criterion, weight)
+    if size:
+        rules["size"] = [int(side) if side.isdigit() else side for side in size.lower().split("x")]
+    chosen = {**o.pairs(settings), "seed": seed, **({} if steps is None else {"steps": steps})}
+    print(f"Score: {train(game, output, rules=rules, games=games, device=device, **chosen)}\nWrote {output}")

@@ -1,0 +1,1 @@
+"""Compiled loops for the CPU. Each has a slow, obvious twin in the tests."""

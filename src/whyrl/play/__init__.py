@@ -1,0 +1,1 @@
+"""Let an agent act in its environment."""
