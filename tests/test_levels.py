@@ -13,10 +13,10 @@ from torch import nn
 import whyrl
 from whyrl import Level, WhyrlError
 from whyrl.levels.brief import Brief
+from whyrl.levels.checklist import route
 from whyrl.levels.edits import edit_rewards
 from whyrl.levels.files import parse
 from whyrl.levels.games import ENVS, GAMES, env_id
-from whyrl.levels.problems import route
 
 PAIRS = list(ENVS.values())
 
@@ -153,7 +153,7 @@ def test_problems_are_sentences_with_cells(edits, sentence, cells):
 
 
 def test_the_route_is_as_long_as_the_statistic():
-    cells = route(finished())
+    cells = route(finished().tiles, GAMES["zelda"])
     assert (cells[0], cells[-1], len(cells) - 1) == ((0, 0), (6, 0), finished().stats()["path-length"])
     assert all(abs(a[0] - b[0]) + abs(a[1] - b[1]) == 1 for a, b in itertools.pairwise(cells))
 
@@ -275,7 +275,7 @@ def test_files_as_people_write_them(tmp_path, text):
         (GRID.replace("P..........", "*" * 11), "row 1, column 1 holds '\\*'"),
         (joined(IDS).replace("3", ""), "row 5, column 2"),
         ('{"game": "sokoban", "tiles": [[0]]}', "sokoban level"),
-        ('{"version": 2, "tiles": [[0]]}', "Upgrade"),
+        ('{"version": 3, "tiles": [[0]]}', "Upgrade"),
         ("[[0, 1]", "JSON"),
         ("." * (2**20 + 1), "limit"),
     ],

@@ -8,7 +8,7 @@ from whyrl.core.errors import WhyrlError, positive_number
 from whyrl.levels.edits import play
 from whyrl.levels.games import REPRESENTATIONS
 from whyrl.levels.level import Level
-from whyrl.levels.measure import statistics
+from whyrl.levels.measure import Meter
 from whyrl.levels.representation import Representation
 from whyrl.levels.walks import walled
 
@@ -22,7 +22,8 @@ class LevelBatch:
         self.max_steps = self.max_changes * rows * columns
         self._grids = walled(np.zeros((count, rows, columns), np.int8))
         self._pitch = columns + 2
-        self._kind = facts.number, REPRESENTATIONS.index(view.representation), len(facts.tiles)
+        self._meter = Meter(self.rules)
+        self._representation, self._tile_count = REPRESENTATIONS.index(view.representation), len(facts.tiles)
         self.positions: np.ndarray = np.zeros((count, 2), np.int64)
         self.stats = np.zeros((count, len(facts.stats)), np.int64)
         self.goals = self.rules.goal_ranges(self.stats)
@@ -33,9 +34,9 @@ class LevelBatch:
         return self._grids.reshape(len(self._grids), -1, self._pitch)[:, 1:-1, 1:-1]
 
     def random_tiles(self, count: int, rng: np.random.Generator, *, first: bool = False) -> np.ndarray:
-        """After an environment's first episode, Binary draws a new share of floor for each level."""
+        """Levels to start from. In an environment's `first` episode the share of floor never varies."""
         draws = rng.random((count, *self.rules.size))
-        if self.rules.game == "binary" and not first:
+        if self.rules.facts.varied_start and not first:
             return draws > rng.random((count, 1, 1))
         return np.searchsorted(np.cumsum(self.rules.facts.start[:-1]), draws)
 
@@ -43,7 +44,7 @@ class LevelBatch:
         """Begin episodes on the boards numbered `which`, with the agent on a random cell."""
         self.tiles[which] = tiles
         self.positions[which] = rng.integers(self.rules.size, size=(len(which), 2))
-        self.stats[which] = statistics(self.rules.facts, self.tiles[which])
+        self.stats[which] = self._meter.statistics(self.tiles[which])
         self.goals[which] = self.rules.goal_ranges(self.stats[which])
         self.changes[which] = self.steps[which] = 0
 
@@ -59,11 +60,10 @@ class LevelBatch:
             raise WhyrlError(
                 f"Each of the {len(self.steps)} actions must be a whole number from 0 to {count - 1}: {actions}."
             )
-        game, representation, tiles = self._kind
         rewards, solved = play(
-            game,
-            representation,
-            tiles,
+            self._meter.blocks,
+            self._representation,
+            self._tile_count,
             self._grids,
             self._pitch,
             self.positions,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from whyrl.kernels.jit import helper, kernel
+from whyrl.kernels.jit import kernel
 from whyrl.levels.brief import Brief
-from whyrl.levels.measure import BLOCKING, REGIONS, UNKNOWN, measure, reward
+from whyrl.levels.measure import Meter, measure, remeasure, reward
 from whyrl.levels.walks import walled, workspace
 
 NARROW, TURTLE, WIDE = range(3)
@@ -26,16 +26,11 @@ def decode(
     return min(max(row + down, 0), rows - 1), min(max(column + right, 0), columns - 1), NO_TILE
 
 
-@helper
-def _blocks(game: int, tile: int) -> int:
-    return BLOCKING[game] >> tile & 1
-
-
 @kernel
 def play(
-    game: int,
+    blocks: np.ndarray,
     representation: int,
-    tiles: int,
+    tile_count: int,
     grids: np.ndarray,
     pitch: int,
     positions: np.ndarray,
@@ -47,56 +42,66 @@ def play(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take one action in each level, in place. Returns the rewards, and which goals hold."""
     rewards, solved = np.zeros(len(grids)), np.ones(len(grids), np.bool_)
-    work, old, rows = workspace(grids.shape[1]), np.empty(stats.shape[1], np.int64), grids.shape[1] // pitch - 2
+    rows, columns, stat_count = grids.shape[1] // pitch - 2, pitch - 2, stats.shape[1]
+    work = workspace(grids.shape[1])
+    tiles, measured = np.empty(2, np.int64), np.zeros((2, stat_count), np.int64)  # Before and after.
     for n in range(len(grids)):
-        row, column, tile = decode(representation, actions[n], positions[n, 0], positions[n, 1], rows, pitch - 2, tiles)
-        positions[n, 0], positions[n, 1], cell = row, column, (row + 1) * pitch + column + 1
+        row, column = positions[n, 0], positions[n, 1]
+        row, column, tile = decode(representation, actions[n], row, column, rows, columns, tile_count)
+        positions[n, 0], positions[n, 1] = row, column
+        cell = (row + 1) * pitch + column + 1
         if tile != NO_TILE and tile != grids[n, cell]:
-            known = stats[n, REGIONS[game]] if _blocks(game, tile) == _blocks(game, grids[n, cell]) else UNKNOWN
+            tiles[0], tiles[1] = grids[n, cell], tile
             grids[n, cell] = tile
-            for i in range(len(old)):
-                old[i] = stats[n, i]
-            measure(game, grids[n], pitch, known, work, stats[n])
-            rewards[n] = reward(table, old, stats[n])
+            for i in range(stat_count):
+                measured[0, i] = stats[n, i]
+            remeasure(blocks, grids[n], pitch, work, tiles, measured, 1)
+            for i in range(stat_count):
+                stats[n, i] = measured[1, i]
+            rewards[n] = reward(table, measured[0], measured[1])
             changes[n] += 1
-        for i in range(len(old)):
+        for i in range(stat_count):
             solved[n] &= goals[n, i, 0] <= stats[n, i] <= goals[n, i, 1]
     return rewards, solved
 
 
-def edit_rewards(tiles: np.ndarray, rules: Brief) -> np.ndarray:
+def edit_rewards(tiles: np.ndarray, brief: Brief) -> np.ndarray:
     """`(levels, rows, columns, tile types)`: the reward for writing each tile in each cell."""
-    facts = rules.facts
-    rewards = np.zeros((*tiles.shape, facts.kinds), np.float32)
-    _try_edits(facts.number, walled(tiles), rules.reward_table, rewards)
-    return rewards.take(np.arange(len(facts.tiles)), 3, mode="clip")
+    brief = brief.resized(tiles.shape[1:])
+    twins = np.array(brief.facts.twins)
+    rewards = np.zeros((*tiles.shape, len(twins)), np.float32)
+    _try_edits(Meter(brief, brief.rewarded).blocks, twins, walled(tiles), brief.reward_table, rewards)
+    return rewards
 
 
-def best_edits(tiles: np.ndarray, rules: Brief) -> tuple[np.ndarray, np.ndarray]:
+def best_edits(tiles: np.ndarray, brief: Brief) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, the best reward over the other tile types, and the tile that earns it."""
-    rewards = edit_rewards(tiles, rules)
+    rewards = edit_rewards(tiles, brief)
     np.put_along_axis(rewards, tiles[..., None], -np.inf, 3)
     best = rewards.argmax(3)
     return np.take_along_axis(rewards, best[..., None], 3)[..., 0], best.astype(np.int8)
 
 
 @kernel
-def _try_edits(game: int, grids: np.ndarray, table: np.ndarray, rewards: np.ndarray) -> None:
-    _, rows, columns, kinds = rewards.shape
+def _try_edits(
+    blocks: np.ndarray, twins: np.ndarray, grids: np.ndarray, table: np.ndarray, rewards: np.ndarray
+) -> None:
+    _, rows, columns, tile_count = rewards.shape
     work, pitch = workspace(grids.shape[1]), columns + 2
-    old, new, regions = np.empty(len(table), np.int64), np.empty(len(table), np.int64), np.empty(2, np.int64)
+    tiles, stats = np.empty(tile_count, np.int64), np.zeros((tile_count, len(table)), np.int64)  # Row 0 is unedited.
     for n in range(len(grids)):
         grid = grids[n]
-        measure(game, grid, pitch, UNKNOWN, work, old)
+        measure(blocks, grid, pitch, work, stats[0])
         for place in range(rows * columns):
             row, column = divmod(place, columns)
             cell = (row + 1) * pitch + column + 1
-            own = grid[cell]
-            regions[_blocks(game, own)], regions[1 - _blocks(game, own)] = old[REGIONS[game]], UNKNOWN
-            for tile in range(kinds):
-                if tile != min(own, kinds - 1):
-                    grid[cell] = tile
-                    measure(game, grid, pitch, regions[_blocks(game, tile)], work, new)
-                    regions[_blocks(game, tile)] = new[REGIONS[game]]
-                    rewards[n, row, column, tile] = reward(table, old, new)
-            grid[cell] = own
+            tiles[0], tried = grid[cell], 0
+            for tile in range(tile_count):
+                if twins[tile] != tile:
+                    rewards[n, row, column, tile] = rewards[n, row, column, twins[tile]]
+                elif tile != twins[tiles[0]]:
+                    tried += 1
+                    grid[cell] = tiles[tried] = tile
+                    remeasure(blocks, grid, pitch, work, tiles, stats, tried)
+                    rewards[n, row, column, tile] = reward(table, stats[0], stats[tried])
+            grid[cell] = tiles[0]

@@ -1,103 +1,169 @@
-"""Each game's statistics, and the reward for a change in them."""
+"""Any game's statistics, and the reward for a change in them.
 
+A `Meter` turns a game's blocks into a table with the address of each one's compiled kernel. One kernel can then
+measure every game, a designer's too, with nothing more to compile.
+"""
+
+import pkgutil
+from collections.abc import Callable, Collection
+from functools import cache, lru_cache
 from typing import Any
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
-from whyrl.kernels.jit import helper, kernel
-from whyrl.levels.games import BAT, CRATE, DOOR, KEY, PLAYER, TARGET, WALL, Game
-from whyrl.levels.sokoban import solve
-from whyrl.levels.walks import DISTANCE, REGION, clear, farthest, regions, walk, walled, workspace
+from whyrl.core.errors import WhyrlError
+from whyrl.kernels.jit import OPTIONS, helper, kernel
+from whyrl.levels.brief import Brief
+from whyrl.levels.game import FAR, MAX_TILES, Game, Range, Size
+from whyrl.levels.walks import walled, workspace
 
-BINARY, ZELDA, SOKOBAN = range(3)
-WALLS, KEYS, DOORS, ENEMIES = 1 << WALL, 1 << KEY, 1 << DOOR, 0b111 << BAT
-BLOCKING = (WALLS, WALLS | DOORS, WALLS)  # What separates regions in each game,
-REGIONS = (0, 4, 3)  # and where their number stands among its statistics.
-UNKNOWN: Any = np.int64(-1)  # As a plain literal, it would have Numba compile `measure` twice.
+ROOM = 16  # For a block's settings, needs and statistics.
+BLOCK = np.dtype(
+    [
+        ("address", np.int64),
+        ("first", np.int64),  # It fills the statistics from `first` up to `end`.
+        ("end", np.int64),
+        ("settings", np.int64, ROOM),
+        ("setting_count", np.int64),
+        ("needs", np.int64, (ROOM, 3)),  # A statistic's number, and its least and most.
+        ("need_count", np.int64),
+        ("idle", np.int64, ROOM),
+        ("roles", np.int64, MAX_TILES),
+    ]
+)
+NUMBERS = numba.int64[::1]
+SIGNATURE = numba.void(numba.int8[::1], numba.int64, NUMBERS, numba.int32[:, ::1], NUMBERS)
+Needs = tuple[tuple[tuple[str, Range], ...], ...]
 
 
-@kernel
-def measure(game: int, grid: np.ndarray, pitch: int, known_regions: int, work: np.ndarray, stats: np.ndarray) -> None:
-    """Fill `stats`. The number of regions may be known from before an edit that did not affect it."""
-    if known_regions == UNKNOWN or game == BINARY:
-        known_regions = regions(grid, pitch, BLOCKING[game], work)
-    for i in range(len(stats)):
-        stats[i] = 0
-    stats[REGIONS[game]] = known_regions
-    if game == BINARY:
-        _binary(grid, pitch, work, stats)
-    elif game == ZELDA:
-        _zelda(grid, pitch, work, stats)
+class Meter:
+    """Measures levels of a brief's game and size. Kernels take its `blocks`.
+
+    With `names`, it runs only the blocks behind those statistics, and the others stay as they are.
+    """
+
+    def __init__(self, brief: Brief, names: Collection[str] | None = None) -> None:
+        self.brief, self.names = brief, None if names is None else frozenset(names)
+        self.blocks = _table(brief.facts, brief.needs, brief.size, self.names)
+
+    def __reduce__(self) -> Any:
+        return Meter, (self.brief, self.names)  # The addresses mean nothing in another process.
+
+    def statistics(self, tiles: np.ndarray) -> np.ndarray:
+        """`(levels, statistics)` for tiles `(levels, rows, columns)`."""
+        stats = np.zeros((len(tiles), len(self.brief.facts.stats)), np.int64)
+        _measure_all(self.blocks, walled(tiles), tiles.shape[2] + 2, stats)
+        return stats
+
+
+def statistics(brief: Brief, tiles: np.ndarray) -> np.ndarray:
+    """Every statistic of levels of any size, in the order of `brief.facts.stats`."""
+    return Meter(brief.resized(tiles.shape[1:])).statistics(tiles)
+
+
+@lru_cache(maxsize=256)
+def _table(game: Game, needs: Needs, size: Size, names: frozenset[str] | None) -> np.ndarray:
+    numbers = {stat.name: number for number, stat in enumerate(game.stats)}
+    wanted, rows = set(numbers if names is None else names), []
+    for block, needed in reversed(list(zip(game.blocks, needs, strict=True))):
+        if wanted.isdisjoint(stat.name for stat in block.stats):
+            continue
+        wanted.update(name for name, _ in needed)
+        settings, roles = block.settings(), [block.role(tile) for tile in range(len(game.tiles))]
+        if max(len(settings), len(needed), len(block.stats)) > ROOM:
+            raise WhyrlError(f"{type(block).__name__} has more than {ROOM} settings, needs or statistics.")
+        row = np.zeros((), BLOCK)
+        row["address"] = _compiled(type(block).kernel).address
+        row["first"] = numbers[block.stats[0].name]
+        row["end"] = row["first"] + len(block.stats)
+        row["setting_count"], row["need_count"] = len(settings), len(needed)
+        row["settings"][: len(settings)] = settings
+        for place, (name, (low, high)) in enumerate(needed):
+            row["needs"][place] = numbers[name], low, FAR if high is None else high
+        row["idle"][: len(block.stats)] = block.idle(size)
+        row["roles"][: len(roles)] = [roles.index(role) for role in roles]
+        rows.append(row)
+    return np.array(rows[::-1], BLOCK)
+
+
+@cache  # This also keeps the machine code alive.
+def _compiled(source: str | Callable[..., None]) -> Any:
+    function = pkgutil.resolve_name(source) if isinstance(source, str) else source
+    options = {name: value for name, value in OPTIONS.items() if name != "nogil"}
+    try:
+        return numba.cfunc(SIGNATURE, cache=True, **options)(function)
+    except RuntimeError:  # There is nowhere to cache it.
+        return numba.cfunc(SIGNATURE, **options)(function)
+
+
+def _indirect_call(typing: Any, address: Any, grid: Any, pitch: Any, settings: Any, work: Any, figures: Any) -> Any:
+    """Call the block's kernel at `address`."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in values[1:]])
+        builder.call(builder.inttoptr(values[0], function.as_pointer()), values[1:])
+
+    return numba.void(numba.int64, *SIGNATURE.args), build
+
+
+_call: Any = intrinsic(_indirect_call)
+
+
+@helper
+def _ready(block: Any, stats: np.ndarray) -> bool:
+    for need in range(block.need_count):
+        if not block.needs[need, 1] <= stats[block.needs[need, 0]] <= block.needs[need, 2]:
+            return False
+    return True
+
+
+@helper
+def _fill(block: Any, grid: np.ndarray, pitch: int, work: np.ndarray, stats: np.ndarray) -> None:
+    if _ready(block, stats):
+        _call(block.address, grid, pitch, block.settings[: block.setting_count], work, stats[block.first : block.end])
     else:
-        _sokoban(grid, pitch, stats)
+        for number in range(block.first, block.end):
+            stats[number] = block.idle[number - block.first]
 
 
 @helper
-def _count(grid: np.ndarray, low: int, high: int) -> int:
-    count = 0
-    for cell in range(len(grid)):
-        count += (grid[cell] >= low) & (grid[cell] <= high)
-    return count
+def measure(blocks: np.ndarray, grid: np.ndarray, pitch: int, work: np.ndarray, stats: np.ndarray) -> None:
+    """Fill `stats` for one grid."""
+    for b in range(len(blocks)):
+        _fill(blocks[b], grid, pitch, work, stats)
 
 
 @helper
-def _find(grid: np.ndarray, tile: int) -> int:
-    cell = 0
-    while grid[cell] != tile:
-        cell += 1
-    return cell
+def remeasure(
+    blocks: np.ndarray, grid: np.ndarray, pitch: int, work: np.ndarray, tiles: np.ndarray, stats: np.ndarray, now: int
+) -> None:
+    """Fill `stats[now]` for a grid in which one cell has just become `tiles[now]`.
 
-
-@helper
-def _binary(grid: np.ndarray, pitch: int, work: np.ndarray, stats: np.ndarray) -> None:
-    """The longest path by two sweeps of each region, which can fall short of the true diameter."""
-    clear(work[DISTANCE])
-    region = 0
-    for cell in range(len(grid)):
-        if work[REGION, cell] == region:
-            region += 1
-            end = farthest(grid, pitch, cell, work)[0]
-            stats[1] = max(stats[1], farthest(grid, pitch, end, work)[1])
-
-
-@helper
-def _zelda(grid: np.ndarray, pitch: int, work: np.ndarray, stats: np.ndarray) -> None:
-    players, keys, doors = _count(grid, PLAYER, PLAYER), _count(grid, KEY, KEY), _count(grid, DOOR, DOOR)
-    stats[0], stats[1], stats[2], stats[3] = players, keys, doors, _count(grid, BAT, BAT + 2)
-    if players != 1 or stats[4] != 1:
-        return
-    player = _find(grid, PLAYER)
-    if stats[3]:
-        enemy = walk(grid, pitch, player, WALLS | DOORS | KEYS, ENEMIES, work)
-        stats[5] = work[DISTANCE, enemy] if enemy >= 0 else (len(grid) // pitch - 2) * (pitch - 2)
-    if keys == 1 and doors == 1:
-        key = walk(grid, pitch, player, WALLS | DOORS, KEYS, work)
-        to_key = work[DISTANCE, key]
-        door = walk(grid, pitch, key, WALLS, DOORS, work)
-        stats[6], stats[7] = to_key + (work[DISTANCE, door] if door >= 0 else -1), door >= 0
+    Each earlier row of `stats` was measured with that row's tile in the cell. A block to which one of them is the same
+    is copied from there.
+    """
+    for b in range(len(blocks)):
+        block, same = blocks[b], -1
+        if _ready(block, stats[now]):
+            for earlier in range(now):
+                if block.roles[tiles[earlier]] == block.roles[tiles[now]] and _ready(block, stats[earlier]):
+                    same = earlier
+                    break
+        if same < 0:
+            _fill(block, grid, pitch, work, stats[now])
+        else:
+            for number in range(block.first, block.end):
+                stats[now, number] = stats[same, number]
 
 
 @kernel
-def _sokoban(grid: np.ndarray, pitch: int, stats: np.ndarray) -> None:
-    players, crates, targets = _count(grid, PLAYER, PLAYER), _count(grid, CRATE, CRATE), _count(grid, TARGET, TARGET)
-    rows, columns = len(grid) // pitch - 2, pitch - 2
-    stats[0], stats[1], stats[2], stats[6] = players, crates, targets, abs(crates - targets)
-    stats[4] = rows * columns * (rows + columns)
-    if players == 1 and stats[3] == 1 and crates == targets and crates > 0:
-        stats[4], stats[5] = solve(grid, pitch, _find(grid, PLAYER), crates)
-
-
-def statistics(game: Game, tiles: np.ndarray) -> np.ndarray:
-    """`(levels, statistics)` for tiles `(levels, rows, columns)`."""
-    return _measure_all(game.number, walled(tiles), tiles.shape[2] + 2, len(game.stats))
-
-
-@kernel
-def _measure_all(game: int, grids: np.ndarray, pitch: int, count: int) -> np.ndarray:
-    stats, work = np.empty((len(grids), count), np.int64), workspace(grids.shape[1])
+def _measure_all(blocks: np.ndarray, grids: np.ndarray, pitch: int, stats: np.ndarray) -> None:
+    work = workspace(grids.shape[1])
     for n in range(len(grids)):
-        measure(game, grids[n], pitch, UNKNOWN, work, stats[n])
-    return stats
+        measure(blocks, grids[n], pitch, work, stats[n])
 
 
 @helper
@@ -105,8 +171,11 @@ def reward(table: np.ndarray, old: np.ndarray, new: np.ndarray) -> float:
     """The weighted sum of how much nearer each statistic came to its range. Jumping over it loses both distances."""
     total = 0.0
     for i in range(len(old)):
-        low, high = np.int64(table[i, 0]), np.int64(table[i, 1])
-        before, after = max(low - old[i], old[i] - high, 0), max(low - new[i], new[i] - high, 0)
+        if old[i] == new[i]:
+            continue
+        low, high, weight = np.int64(table[i, 0]), np.int64(table[i, 1]), table[i, 2]
+        before = max(low - old[i], old[i] - high, 0)
+        after = max(low - new[i], new[i] - high, 0)
         jumped = min(old[i], new[i]) < low and max(old[i], new[i]) > high
-        total += table[i, 2] * (-before - after if jumped else before - after)
+        total += weight * (-before - after if jumped else before - after)
     return total

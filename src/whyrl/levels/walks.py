@@ -1,86 +1,113 @@
-"""Walks over a level, which is a flat array with its outer wall and `pitch` cells to a row.
+"""Compiled walks over a level.
 
-Sets of tile types are bit masks. `work` has three rows as long as the level: distances, a queue
-and region numbers.
+A `grid` is a level as a flat array, with a ring of `OUTSIDE` around it and `pitch` cells to a row. Sets of tiles are
+bit masks. `work` is scratch space: a few int32 rows as long as the grid.
 """
 
 import numpy as np
 
 from whyrl.kernels.jit import helper, kernel
-from whyrl.levels.games import WALL
+from whyrl.levels.game import MAX_TILES
 
-DISTANCE, QUEUE, REGION = range(3)
+OUTSIDE = MAX_TILES  # It is in no set of tiles, so nothing counts it or walks on it.
+DISTANCE, QUEUE, STOPS, STEPS = range(4)  # The rows of `work`.
+UNREACHED = -1
 
 
 def walled(tiles: np.ndarray) -> np.ndarray:
-    """Levels `(N, rows, columns)` as flat grids."""
-    grids = np.full((len(tiles), tiles.shape[1] + 2, tiles.shape[2] + 2), WALL, np.int8)
+    """Levels `(N, rows, columns)` as grids."""
+    grids = np.full((len(tiles), tiles.shape[1] + 2, tiles.shape[2] + 2), OUTSIDE, np.int8)
     grids[:, 1:-1, 1:-1] = tiles
     return grids.reshape(len(tiles), grids.shape[1] * grids.shape[2])
 
 
 @kernel
 def workspace(cells: int) -> np.ndarray:
-    return np.empty((3, cells), np.int32)
+    return np.empty((4, cells), np.int32)
 
 
 @helper
-def spread(grid: np.ndarray, pitch: int, start: int, blocked: int, wanted: int, work: np.ndarray) -> int:
-    """Breadth first over cells whose distance is still -1, as far as the first wanted tile.
+def among(tile: int, tiles: int) -> int:
+    return tiles >> tile & 1
 
-    Returns how many cells were reached; the queue lists them in order.
-    """
-    distance, queue = work[DISTANCE], work[QUEUE]
-    distance[start], queue[0] = 0, start
-    head, tail = 0, 1
-    while head < tail:
-        cell = queue[np.uint64(head)]
-        if wanted >> grid[np.uint64(cell)] & 1:
-            return head + 1
-        head += 1
-        for step in (-1, 1, -pitch, pitch):
-            near = np.uint64(cell + step)
-            if distance[near] < 0 and not blocked >> grid[near] & 1:
-                distance[near], queue[np.uint64(tail)] = distance[np.uint64(cell)] + 1, near
-                tail += 1
-    return tail
+
+@helper
+def tally(grid: np.ndarray, tiles: int) -> int:
+    total = 0
+    for cell in range(len(grid)):
+        total += among(grid[cell], tiles)
+    return total
 
 
 @helper
 def clear(row: np.ndarray) -> None:
     for cell in range(len(row)):
-        row[cell] = -1
+        row[cell] = UNREACHED
 
 
-@kernel
-def walk(grid: np.ndarray, pitch: int, start: int, blocked: int, wanted: int, work: np.ndarray) -> int:
-    """The nearest cell that holds a wanted tile, or -1. Distances stay in `work`."""
-    clear(work[DISTANCE])
-    last = work[QUEUE, spread(grid, pitch, start, blocked, wanted, work) - 1]
-    return int(last) if wanted >> grid[last] & 1 else -1
+@helper
+def flood(grid: np.ndarray, pitch: int, start: int, passable: int, distance: np.ndarray, queue: np.ndarray) -> int:
+    """Breadth first over the cells that are still unreached. Returns how many it reached, which `queue` lists."""
+    distance[start], queue[0] = 0, start
+    head, tail = 0, 1
+    while head < tail:
+        cell = queue[np.uint64(head)]  # Unsigned indices spare Numba the test for negative ones.
+        head += 1
+        for step in (-1, 1, -pitch, pitch):
+            near = np.uint64(cell + step)
+            if distance[near] == UNREACHED and among(grid[near], passable):
+                distance[near] = distance[np.uint64(cell)] + 1
+                queue[np.uint64(tail)] = near
+                tail += 1
+    return tail
 
 
-@kernel
-def regions(grid: np.ndarray, pitch: int, blocked: int, work: np.ndarray) -> int:
-    """The number of connected regions. Each cell's region, or -1, stays in `work`."""
-    clear(work[DISTANCE])
-    clear(work[REGION])
-    count = 0
+@helper
+def walk(grid: np.ndarray, pitch: int, passable: int, stops: np.ndarray, work: np.ndarray) -> tuple[int, int]:
+    """The shortest walk by way of one tile of each stop in turn: how many stops it gets to, and in how many steps."""
+    starts = 0
     for cell in range(len(grid)):
-        if work[DISTANCE, cell] < 0 and not blocked >> grid[cell] & 1:
-            for i in range(spread(grid, pitch, cell, blocked, 0, work)):
-                work[REGION, work[QUEUE, i]] = count
-            count += 1
-    return count
+        if among(grid[cell], stops[0]):
+            work[STOPS, starts], work[STEPS, starts] = cell, 0
+            starts += 1
+    if starts == 0:
+        return 0, 0
+    for visited in range(1, len(stops)):
+        # The nearest of a middle stop need not be on the shortest walk, so all of them are found.
+        enough = 1 if visited == len(stops) - 1 else tally(grid, stops[visited])
+        steps = work[STEPS, 0]
+        starts = _leg(grid, pitch, passable, stops[visited], starts, enough, work)
+        if starts == 0:
+            return visited, steps
+    return len(stops), work[STEPS, 0]
 
 
-@kernel
-def farthest(grid: np.ndarray, pitch: int, start: int, work: np.ndarray) -> tuple[int, int]:
-    """The first cell in reading order that is farthest from `start`, and how far. Needs and leaves distances at -1."""
-    best, length = start, 0
-    for i in range(spread(grid, pitch, start, 1 << WALL, 0, work)):
-        cell = work[QUEUE, i]
-        distance, work[DISTANCE, cell] = work[DISTANCE, cell], -1
-        if distance > length or (distance == length and cell < best):
-            best, length = cell, distance
-    return best, length
+@helper
+def _leg(grid: np.ndarray, pitch: int, passable: int, wanted: int, starts: int, enough: int, work: np.ndarray) -> int:
+    """Walk on from the cells in STOPS, each STEPS in already, and put the wanted cells there instead, nearest first."""
+    distance, queue, stops, steps = work[DISTANCE], work[QUEUE], work[STOPS], work[STEPS]
+    clear(distance)
+    head = tail = joined = found = 0
+    while found < enough and (head < tail or joined < starts):
+        if joined < starts and (head == tail or steps[joined] <= distance[queue[head]]):
+            cell = stops[joined]
+            distance[cell] = steps[joined]
+            joined += 1
+        else:
+            cell = queue[np.uint64(head)]
+            head += 1
+        onward = distance[np.uint64(cell)] + 1
+        for step in (-1, 1, -pitch, pitch):
+            near = np.uint64(cell + step)
+            if distance[near] != UNREACHED or not among(grid[near], passable | wanted):
+                continue
+            distance[near] = onward
+            if among(grid[near], wanted):
+                stops[starts + found], steps[starts + found] = near, onward
+                found += 1
+            if among(grid[near], passable):
+                queue[np.uint64(tail)] = near
+                tail += 1
+    for n in range(found):
+        stops[n], steps[n] = stops[starts + n], steps[starts + n]
+    return found

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyrl.levels.brief import Brief
-from whyrl.levels.games import DOOR, EMPTY, ENEMY_TILES, KEY, PLAYER, WALL
+from whyrl.levels.game import EMPTY, WALL
+from whyrl.levels.games.zelda import DOOR, ENEMY_TILES, KEY, PLAYER
 from whyrl.levels.measure import statistics
 
 KINDS = {  # The tile replaced, what may replace it, and the criterion that must then fail.
@@ -41,7 +42,7 @@ def damage(finished: np.ndarray, each: int, rng: np.random.Generator) -> Cases:
                 continue
             tries = np.repeat(finished[base][None], len(cells), 0)
             tries.reshape(len(cells), -1)[np.arange(len(cells)), cells] = rng.choice(new, len(cells))
-            stats = statistics(rules.facts, tries)
+            stats = statistics(rules, tries)
             wanted = rules.goal_ranges(stats)
             unmet = (stats < wanted[..., 0]) | (stats > wanted[..., 1])
             fitting = np.flatnonzero(((unmet == [name == criterion for name in names]) | free).all(1))

@@ -9,8 +9,8 @@ from whyrl.agent import Agent, sample
 from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.levels import files
 from whyrl.levels.batch import LevelBatch
+from whyrl.levels.checklist import checklist, route
 from whyrl.levels.level import Level
-from whyrl.levels.problems import checklist, route
 from whyrl.methods import METHODS
 from whyrl.methods.explaining import explain
 from whyrl.show.pages import LOOK, tile_art
@@ -78,7 +78,7 @@ class Studio:
             "reward-based": worth.ravel().tolist(),
             "best": gains.best_tiles.ravel().tolist(),
             "unseen": gains.unseen.ravel().tolist(),
-            "route": route(board.level),
+            "route": route(board.level.tiles, board.level.facts),
         }
 
     def step(self, data: Data) -> Data:
@@ -158,5 +158,5 @@ class Studio:
                 }
                 for a in likeliest
             ],
-            "checks": [asdict(check) for check in checklist(board.level, board.view.rules)],
+            "checks": [asdict(check) for check in checklist(board.level.tiles, board.view.rules)],
         }

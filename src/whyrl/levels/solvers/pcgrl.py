@@ -7,7 +7,9 @@ their distance from the targets, a hash, and the number of targets that they cov
 import numpy as np
 
 from whyrl.kernels.jit import helper, kernel
-from whyrl.levels.games import CRATE, TARGET, WALL
+from whyrl.levels.game import WALL
+from whyrl.levels.games.sokoban import CRATE, TARGET
+from whyrl.levels.solvers.board import lay_out
 
 NODES = 5000  # Taken off the queue in each search.
 FULL_SEARCH_CRATES = 32  # With more crates, fewer nodes are tried, so that the time stays bounded.
@@ -16,8 +18,17 @@ PLAYER, LAYOUT, DEPTH, PRIORITY = range(4)
 SLOTS = 16384
 
 
+def solve(grid: np.ndarray, pitch: int, settings: np.ndarray, work: np.ndarray, figures: np.ndarray) -> None:
+    board, player, crates = lay_out(grid)
+    if crates:
+        figures[0], figures[1] = _solve(board, pitch, player, crates)
+    else:
+        rows, columns = len(grid) // pitch - 2, pitch - 2
+        figures[0], figures[1] = rows * columns * (rows + columns), 0
+
+
 @kernel
-def solve(grid: np.ndarray, pitch: int, player: int, crates: int) -> tuple[int, int]:
+def _solve(grid: np.ndarray, pitch: int, player: int, crates: int) -> tuple[int, int]:
     """(0, moves) for a win, or else (the least distance seen in the last search, 0)."""
     limit = max(1, min(NODES, NODES * FULL_SEARCH_CRATES**2 // crates**2))
     nodes, layouts = np.empty((4 * limit + 1, 4), np.int32), np.empty((4 * limit + 2, crates + 3), np.int32)
@@ -101,7 +112,7 @@ def _push_crate(
     if grid[cell + step] == WALL or _crate_at(layout, cell + step) >= 0:
         return False
     for crate in range(len(layout) - 3):
-        after[crate] = layout[crate] + step * (layout[crate] == cell)
+        after[crate] = cell + step if layout[crate] == cell else layout[crate]
         if dead[after[crate]]:
             return False
     return True
@@ -133,14 +144,20 @@ def _is_new(node: int, nodes: np.ndarray, layouts: np.ndarray, seen: np.ndarray)
     layout = layouts[nodes[node, LAYOUT]]
     slot = (layout[HASH] + nodes[node, PLAYER] * 40503) % SLOTS
     while seen[slot] >= 0:
-        other, same = layouts[nodes[seen[slot], LAYOUT]], nodes[seen[slot], PLAYER] == nodes[node, PLAYER]
-        for i in range(len(layout) if same else 0):
-            same &= other[i] == layout[i]
-        if same:
+        other = seen[slot]
+        if nodes[other, PLAYER] == nodes[node, PLAYER] and _equal(layouts[nodes[other, LAYOUT]], layout):
             return False
         slot = (slot + 1) % SLOTS
     seen[slot] = node
     return True
+
+
+@helper
+def _equal(first: np.ndarray, second: np.ndarray) -> bool:
+    same = True
+    for i in range(len(first)):
+        same &= first[i] == second[i]
+    return same
 
 
 @helper
