@@ -3,13 +3,14 @@
 import numpy as np
 import quantus
 
+import whyrl
 from benchmarks.timing import GAMES, plain, played, race, table
 from whyrl.evaluation.metrics import Trial
 
 
 def row(game):
     agent, states = played(game)
-    trial = Trial(agent, agent.episode_of(states[::8]), "z+", {}, 0)
+    trial = Trial(agent, whyrl.Episode(states[::8]), "z+", {}, 0)
     maps = np.repeat(trial.result.maps[:, None], 4, 1)
     metric = quantus.PixelFlipping(
         features_in_step=4 * 84, perturb_baseline=0.0, disable_warnings=True, normalise=False

@@ -19,7 +19,7 @@ def levels_of(agent, count=100, **settings):
 
 
 def row(name, agent, levels):
-    network, first = plain(agent), agent.episode_of(levels[:1]).observations
+    network, first = plain(agent), agent.meet(levels[:1])[1].observations
     ablations = torch.tensor(first).float().repeat(levels[0].tiles.size, 1, 1, 1)
     few, methods = levels[:10], ("action-based", "reward-based")
     t = race(

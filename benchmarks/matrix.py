@@ -13,7 +13,7 @@ from benchmarks.levels import levels_of
 from benchmarks.timing import forward, plain, played, table
 from whyrl.atari.env import AtariEnv
 from whyrl.loaders import networks
-from whyrl.methods import METHODS
+from whyrl.methods.table import METHODS
 
 SECONDS = 6  # A larger count is left out if it would take longer.
 
@@ -87,7 +87,7 @@ def main():
 
     def baseline(agent):
         network = plain(agent)
-        return lambda batch: forward(network, torch.tensor(agent.episode_of(batch).observations).float(), 32)
+        return lambda batch: forward(network, torch.tensor(agent.meet(batch)[1].observations).float(), 32)
 
     runs = {"plain forward pass": baseline} | {m: lambda a, m=m: partial(whyrl.explain, a, method=m) for m in METHODS}
     rows = ([name, *(cell(make(agent), states) for agent, states in kinds.values())] for name, make in runs.items())

@@ -10,6 +10,7 @@ import whyrl
 from whyrl import cli
 from whyrl.methods import sparse
 
+pytest_plugins = ["browsing"]
 ROOT = Path(__file__).parents[1]
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 torch.set_num_threads(1)

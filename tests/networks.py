@@ -25,6 +25,15 @@ def finished(position=(3, 5)):
     return level
 
 
+def view_of(holder):
+    """How an agent sees levels, or how an episode's were seen."""
+    return holder.sensors[""].view
+
+
+def brief_of(holder):
+    return view_of(holder).rules
+
+
 def states(count=4, shape=SHAPE, low=0.0, seed=0):
     return np.random.default_rng(seed).uniform(low, 1, (count, *shape)).astype(np.float32)
 

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 import torch
 from conftest import ROOT
-from networks import FINISHED, Duel
+from networks import FINISHED, Duel, brief_of
 
 import whyrl
 from whyrl.loaders.own_model import build
-from whyrl.methods import METHODS
+from whyrl.methods.table import METHODS
 
 NET = f"{ROOT}/examples/own_network.py:Net"
 WHYRL = str(Path(sys.executable).with_name("whyrl"))
@@ -41,7 +41,7 @@ def test_a_level_is_repaired(command):
     code, text = command("explain", "zelda", "--level", "level.txt", "--criterion", "enemies=1-5", "-o", "a.npz")
     episode = whyrl.Episode.load("a.npz")
     assert (code, "finished the level" in text, episode.levels[0].stats()["key"]) == (0, True, 2)
-    assert episode.rules.criteria == {"enemies": (1, 5)}
+    assert brief_of(episode).criteria == {"enemies": (1, 5)}
 
 
 def test_list_shows_everything(command):

@@ -10,7 +10,7 @@ from networks import ZOO, Custom, Duel, close, finished, one_by_one, plain, stat
 from torch import nn
 
 import whyrl
-from whyrl.methods import METHODS
+from whyrl.methods.table import METHODS
 
 GENERAL = [name for name in METHODS if not name.endswith("-based")]
 
@@ -86,7 +86,7 @@ def test_wrapped_modules(wrap):
 def test_a_dueling_head_that_subtracts_the_maximum_has_no_rule():
     network = Duel(lambda v, a: v + a - a.max(1, keepdim=True).values)
     with pytest.raises(whyrl.WhyrlError, match="'max'"):
-        whyrl.explain(network, states())
+        whyrl.explain(network, states(), "argmax")
     close(*(whyrl.explain(network, states(), "gradient", target=target).maps for target in ("value", "action")))
 
 
@@ -102,16 +102,17 @@ UNUSUAL = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", UNUSUAL)
-def test_unusual_operations_still_have_outputs_and_gradients(name):
+def test_unusual_operations_still_have_outputs_and_gradients(name, capfd):
     network, x = UNUSUAL[name]().eval(), torch.tensor(states(), requires_grad=True)
     network(x)[:, 1].sum().backward()
     result = whyrl.explain(network, x, "gradient", action=1)
     close(result.outputs, one_by_one(network, states()))
     close(result.maps, x.grad.sum(1))
     with pytest.raises(whyrl.WhyrlError, match="no rule"):
-        whyrl.explain(network, x)
+        whyrl.explain(network, x, "argmax")
+    assert (whyrl.explain(network, x).method, capfd.readouterr().err) == ("occlusion", "")
 
 
 def test_threads_and_chunks_change_nothing(enduro, drive):
@@ -186,12 +187,6 @@ def remembering(self, x):
 def test_networks_that_cannot_be_explained_rightly_are_refused(make, message):
     with pytest.raises(whyrl.WhyrlError, match=message):
         whyrl.explain(make(), states())
-
-
-def test_channel_last_states_are_refused():
-    network = nn.Sequential(Custom(lambda _, x: x.permute(0, 3, 1, 2)), plain())
-    with pytest.raises(whyrl.WhyrlError, match="channel-last"):
-        whyrl.explain(network, states().transpose(0, 2, 3, 1))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from conftest import ROOT
 from nbclient import NotebookClient
 
 from whyrl import cli
-from whyrl.methods import METHODS
+from whyrl.methods.table import METHODS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

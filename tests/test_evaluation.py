@@ -59,7 +59,7 @@ def test_curves_equal_a_plain_loop(first, insert):
     convs = {"stride": (2, 1), "padding": (1, 2)}, {}, {}
     network, x = nn.Sequential(first, Duel(convs=convs, shape=(3, 12, 14))), states(1, (3, 12, 14))
     agent = whyrl.load(network)
-    trial = Trial(agent, agent.episode_of(x), "gradient", {}, 0)
+    trial = Trial(agent, whyrl.Episode(x), "gradient", {}, 0)
     trial.result.maps[:] = np.random.default_rng(0).permutation(168).reshape(12, 14)
     chosen = [trial.result.maps[0] >= 168 - 2 * step for step in range(85)]
     q, action = one_by_one(network, [x[0] * (mask == insert) for mask in chosen]), trial.result.actions[0]
@@ -109,10 +109,10 @@ def test_layers_are_randomised_from_the_top_with_streams_together():
     changed = [
         {
             name.rpartition(".")[0]
-            for name, value in stage.network.state_dict().items()
+            for name, value in stage.agent.network.state_dict().items()
             if not torch.equal(value, before[name])
         }
-        for stage in sanity.randomised(agent, torch.tensor(states(1)), 1)
+        for stage in sanity.randomised(agent.meet(states(1))[0], 1)
     ]
     added = [later - earlier for earlier, later in zip([set(), *changed], changed, strict=False)]
     assert added == [{"value.2", "advantage.2"}, {"value.0", "advantage.0"}, {"convs.2"}, {"convs.1"}, {"convs.0"}]

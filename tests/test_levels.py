@@ -6,8 +6,9 @@ import json
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env
-from networks import FINISHED, close, finished
+from networks import FINISHED, close, finished, view_of
 from torch import nn
 
 import whyrl
@@ -74,14 +75,17 @@ def test_episodes_equal_gym_pcgrls(shared, game, representation):
 def test_policies_equal_gym_pcgrls(shared, game, representation):
     data, agent = reference(shared, f"policy_{game}_{representation}"), upstream(shared, game, representation)
     levels = levels_of(game, data)
-    observations = agent.episode_of(levels).observations
+    observations = agent.meet(levels)[1].observations
     assert np.array_equal(observations, data["observation"].transpose(0, 3, 1, 2))
     np.testing.assert_allclose(agent.predict(levels), data["probs"][0], atol=1e-4)
     np.testing.assert_allclose(agent.scores(data["observation"]), data["logits"][0], atol=5e-4)
-    np.testing.assert_allclose(agent.network(agent.inputs(observations))[1][:, 0], data["value"][0], atol=5e-4)
+    np.testing.assert_allclose(agent.network(torch.tensor(observations).float())[1][:, 0], data["value"][0], atol=5e-4)
 
     result, level = whyrl.explain(agent, levels[:1]), levels[0]
-    (top, left), hidden = agent.view.origins([level])[0], np.repeat(observations[:1].astype("f4"), level.tiles.size, 0)
+    (top, left), hidden = (
+        view_of(agent).origins([level])[0],
+        np.repeat(observations[:1].astype("f4"), level.tiles.size, 0),
+    )
     for image, (row, column) in zip(hidden, np.ndindex(level.tiles.shape), strict=True):
         image[:, top + row, left + column] = 0.5 if game == "binary" else 0
     expected = np.abs(agent.predict(hidden) - result.outputs)[:, result.actions[0]]

@@ -438,7 +438,7 @@ def test_hugging_face(server, tmp_path, monkeypatch):
 
     local = functools.partial(huggingface_hub.hf_hub_download, endpoint=server.url, cache_dir=tmp_path, token=False)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", local)
-    assert whyrl.load("hf://someone/agents@v2/levels/zelda.bin").view.representation == "turtle"
+    assert whyrl.load("hf://someone/agents@v2/levels/zelda.bin").sensors[""].view.representation == "turtle"
     assert "/someone/agents/resolve/v2/levels/zelda.bin" in server.asked
     with pytest.raises(WhyrlError, match="Cannot download"):
         whyrl.load("hf://someone/agents/missing.bin")

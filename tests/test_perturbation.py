@@ -50,7 +50,8 @@ def test_occlusion_on_every_kind_of_network(name):
 def test_the_engine_is_exact_for_any_geometry(path, convs, patch):
     network, x = Duel(convs=convs), states(1, low=-0.5)
     agent = whyrl.load(network)
-    assert len(engine_for(agent.graph(x), agent.graph(x).scores).layers) == 7
+    graph = agent.meet(x)[0].graph
+    assert len(engine_for(graph, graph.inputs[""], graph.scores).layers) == 7
     close(
         whyrl.explain(agent, x, "occlusion", patch=patch, action=2).maps[0],
         occlusion_loop(network, x[0], 2, patch),

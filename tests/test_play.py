@@ -96,7 +96,7 @@ def test_seeds_and_whole_games():
     [
         ({"env": "pong"}, "6 actions, but enduro has 9"),
         ({"env": "endurro"}, "Did you mean 'enduro'"),
-        ({"env": "Pendulum-v1"}, "continuous"),
+        ({"env": "Pendulum-v1"}, "right game"),
         ({"env": "Blackjack-v1"}, "tuple observations"),
         ({"env": lambda: raw("Enduro")}, r"takes \(4, 84, 84\)"),
         ({"env": "zelda-turtle"}, "right game"),

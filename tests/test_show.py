@@ -133,7 +133,7 @@ def test_archives_keep_everything_and_redraw_without_torch(result, zelda, tmp_pa
                 assert np.array_equal(getattr(before.episode, name), getattr(after.episode, name))
             assert all(
                 getattr(before.episode, n) == getattr(after.episode, n)
-                for n in ("levels", "rules", "preprocessing", "outcome")
+                for n in ("levels", "sensors", "action_space", "preprocessing", "outcome", "seed", "origin")
             )
     assert np.array_equal(np.load(tmp_path / "run.npz")["maps"], result.maps)
     code = "import sys, whyrl; whyrl.Explanation.load('run.npz').save('a.png')"

@@ -4,7 +4,7 @@ import socket
 
 import numpy as np
 import pytest
-from networks import finished
+from networks import finished, view_of
 from starlette.testclient import TestClient
 from torch import nn
 
@@ -41,7 +41,7 @@ def test_the_answer_is_the_librarys(client, zelda):
 
 
 def test_the_sentence_follows_the_numbers(zelda):
-    board, drops = Draft.read(zelda.view, as_data(two_keys())), np.zeros((7, 11))
+    board, drops = Draft.read(view_of(zelda), as_data(two_keys())), np.zeros((7, 11))
     assert "No single tile decides" in words.reason(board, 4, 0.87, drops)
     drops[0, 8] = 0.75
     assert words.reason(board, 4, 0.87, drops) == (

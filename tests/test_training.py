@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import ROOT
-from networks import close
+from networks import brief_of, close
 
 import whyrl
 from whyrl.loaders import agent_file
@@ -92,7 +92,7 @@ def test_ppo_learns_a_designers_own_criteria(tmp_path, representation):
     ]
     assert scores[1]["success"] > scores[0]["success"] + 0.15
     agent = whyrl.load(tmp_path / "a.safetensors")
-    assert (agent.metadata["score"], agent.view.rules.criteria) == (scores[1], rules["criteria"])
+    assert (agent.metadata["score"], brief_of(agent).criteria) == (scores[1], rules["criteria"])
     assert "--criterion path-length=3+ --size 2x3" in agent.metadata["command"]
 
 

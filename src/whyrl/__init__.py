@@ -9,9 +9,9 @@ from whyrl.core.errors import WhyrlError
 from whyrl.levels.games import ENVS
 
 if TYPE_CHECKING:
-    from whyrl.agent import Agent
+    from whyrl.agent.agent import Agent
     from whyrl.core.episode import Episode
-    from whyrl.core.explanation import Explanation, load_explanations
+    from whyrl.core.explanation import Explanation
     from whyrl.core.preprocessing import Preprocessing
     from whyrl.evaluation.evaluating import evaluate
     from whyrl.levels.level import Level
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from whyrl.methods.explaining import explain
     from whyrl.play.recording import record
     from whyrl.show import save
+    from whyrl.storage.archive import load_explanations
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,7 +39,7 @@ __all__ = [
 
 # PyTorch takes a second to import, so each name is fetched on first use.
 _HOMES = {
-    "Agent": "agent",
+    "Agent": "agent.agent",
     "Episode": "core.episode",
     "Explanation": "core.explanation",
     "Level": "levels.level",
@@ -46,7 +47,7 @@ _HOMES = {
     "evaluate": "evaluation.evaluating",
     "explain": "methods.explaining",
     "load": "loaders.loading",
-    "load_explanations": "core.explanation",
+    "load_explanations": "storage.archive",
     "record": "play.recording",
     "save": "show",
 }

@@ -1,1 +1,1 @@
-"""Atari preprocessing and play."""
+"""The Atari games, and their emulator as an environment."""

@@ -8,6 +8,8 @@ import gymnasium
 import numpy as np
 from ale_py import roms
 
+from whyrl.atari.games import TWO_PLAYER_GAMES
+from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE, Preprocessing
 
 MAX_FRAMES = 108_000  # Half an hour of play, the usual cut-off.
@@ -19,13 +21,15 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
 
     def __init__(self, game: str, preprocessing: Preprocessing, render_mode: str | None = None) -> None:
+        if game in TWO_PLAYER_GAMES:
+            raise WhyrlError(f"{game} has only a mode for two players, which the emulator cannot play. Pick another.")
         self.game, self.preprocessing, self.render_mode = game, preprocessing, render_mode
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self.ale = ale_py.ALEInterface()
         self.ale.setFloat("repeat_action_probability", preprocessing.sticky)
         self.ale.setInt("max_num_frames_per_episode", MAX_FRAMES)
         self.ale.loadROM(str(roms.get_rom_path(game)))
-        self._actions = self.ale.getMinimalActionSet()
+        self._actions = self.ale.getLegalActionSet() if preprocessing.full_actions else self.ale.getMinimalActionSet()
         self._uses_grey = preprocessing.pipeline.startswith("emulator")
         self._grey = np.zeros((2, *self.ale.getScreenDims()), np.uint8)
         self._colour = np.zeros((*self._grey.shape, 3), np.uint8)
@@ -47,18 +51,37 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             self.ale.act(ale_py.Action.NOOP)
         self._grab(0)
         self._grab(1)
-        if self._actions[1] == ale_py.Action.FIRE:
-            for action in settings.start_actions:
-                self._repeat(action)
-        self._stack = np.zeros_like(self._stack)
-        self._stack[-1 if settings.zero_start else 0 :] = self._frame()
+        self._begin()
         return self._stack, {"lives": self.ale.lives()}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        lives, settings = self.ale.lives(), self.preprocessing
         reward = self._repeat(action)
-        self._stack = np.concatenate([self._stack[1:], self._frame()[None]])
+        if settings.every_life and settings.start_actions and 0 < self.ale.lives() < lives:
+            reward += self._repeat(0) + self._begin()
+        else:
+            self._stack = np.concatenate([self._stack[1:], self._frame()[None]])
         over = self.ale.game_over(with_truncation=False)
         return self._stack, reward, over, self.ale.game_truncated(), {"lives": self.ale.lives()}
+
+    def snapshot(self) -> Any:
+        """All that `restore` needs to come back here, with the chances that are still to be drawn."""
+        emulator = self.ale.cloneState(include_rng=True)
+        return emulator, self.np_random.bit_generator.state, self._stack, self._grey.copy(), self._colour.copy()
+
+    def restore(self, snapshot: Any) -> np.ndarray:
+        """Returns the observation there."""
+        emulator, self.np_random.bit_generator.state, self._stack, self._grey[:], self._colour[:] = snapshot
+        self.ale.restoreState(emulator)
+        return self._stack
+
+    def _begin(self) -> float:
+        """Play the start actions, and start the stack anew."""
+        settings, fires = self.preprocessing, self._actions[1] == ale_py.Action.FIRE
+        reward = sum(self._repeat(action) for action in settings.start_actions if fires)
+        self._stack = np.zeros_like(self._stack)
+        self._stack[-1 if settings.zero_start else 0 :] = self._frame()
+        return reward
 
     def render(self) -> Any:
         """The colour maximum of the two screens that the agent saw; one alone drops bullets and ghosts."""

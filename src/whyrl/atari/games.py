@@ -4,6 +4,8 @@ import re
 
 from whyrl.core.errors import WhyrlError
 
+TWO_PLAYER_GAMES = ("combat", "joust", "maze_craze", "warlords")  # Loading one ends the interpreter.
+
 
 def games() -> list[str]:
     from ale_py import roms

@@ -1,5 +1,6 @@
 """`whyrl evaluate`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ from typer import Argument, Option
 
 import whyrl
 from whyrl.cli import options as o
-from whyrl.core.files import check_output
+from whyrl.core.files import check_output, printable
 
 
 def evaluate(
@@ -37,9 +38,9 @@ def evaluate(
     players = [
         whyrl.load(a, device=device, **o.load_options(env, model, outputs, scale, normalization)) for a in agents
     ]
-    for player, source in zip(players, agents, strict=True):
-        player.name = source if len({Path(a).name for a in agents}) < len(agents) else player.name
+    if len({player.name for player in players}) < len(players):  # Files of one name, in different folders.
+        players = [replace(player, name=printable(a)) for player, a in zip(players, agents, strict=True)]
     where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cache": f"{output}.parts"}
     report = whyrl.evaluate(players, methods or None, metric, steps=steps, episodes=episodes, seed=seed, **where)
     report.save(output)
-    print(report, f"Wrote {output}", sep="\n")
+    print(report, f"Wrote {printable(output)}", sep="\n")

@@ -33,25 +33,27 @@ def explain(
     device: o.Device = "cpu",
 ) -> None:
     """Let an agent play, and show why it did what it did."""
+    from whyrl.play.design import designs_levels
     from whyrl.show import check_request
 
     check_request(output, palette, highlights)
     methods: list[tuple[Any, dict[str, Any]]] = [*map(o.method, method or [])] or [(None, {})]
     player = whyrl.load(agent, device=device, **o.load_options(env, model, outputs, scale, normalization))
     play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
+    view = designs_levels(player)
     if level:
         from whyrl.levels.files import read
         from whyrl.levels.level import size_text
 
-        if player.view is None:
+        if view is None:
             raise WhyrlError(f"--level is for level agents, and {player.name} is not one. Try: whyrl explain zelda")
-        play["level"] = read(level, player.view.rules.game, player.view.rules.size)
-        if play["level"].tiles.shape != player.view.rules.size and not player.view.wide:
-            sizes = size_text(play["level"].tiles.shape), size_text(player.view.rules.size)
+        play["level"] = read(level, view.rules.game, view.rules.size)
+        if play["level"].tiles.shape != view.rules.size and not view.wide:
+            sizes = size_text(play["level"].tiles.shape), size_text(view.rules.size)
             print("The level is {}; the agent was trained on {}, and sees only the tiles around it.".format(*sizes))
     if whole_game and steps is not None:
         raise WhyrlError("Give either --steps or --whole-game.")
-    steps = 1000 if steps is None and not whole_game and player.view is None else steps
+    steps = 1000 if steps is None and not whole_game and view is None else steps
     for length in (1, steps):  # One step first, so that a method that cannot work says so at once.
         episode = whyrl.record(player, steps=length, **play)
         results = [whyrl.explain(player, episode, name, **options) for name, options in methods]
@@ -59,6 +61,10 @@ def explain(
     print(
         f"Explained {len(episode):,} steps with a total reward of {episode.rewards.sum():g}. {episode.outcome}".strip()
     )
-    if episode.levels and episode.rules:
-        print(episode.levels[-1], *episode.levels[-1].problems(episode.rules.criteria), sep="\n")
+    if episode.levels and view:
+        print(
+            episode.levels[-1],
+            *episode.levels[-1].problems(view.rules.adjusted(play.get("criteria")).criteria),
+            sep="\n",
+        )
     print(f"Wrote {output}")

@@ -9,7 +9,7 @@ def list_everything() -> None:
     from whyrl.evaluation.catalogue import METRICS
     from whyrl.levels.games import ENVS
     from whyrl.loaders.bundled import BUNDLED, describe_bundled
-    from whyrl.methods import METHODS
+    from whyrl.methods.table import METHODS
 
     tables = {
         "Agents": {

@@ -64,11 +64,13 @@ def pairs(texts: list[str] | None) -> dict[str, Any]:
 
 def method(text: str) -> tuple[str, dict[str, Any]]:
     """`occlusion:patch=4,target=value` as a name and options, checked."""
-    from whyrl.methods import find
+    from whyrl.methods.table import named
 
     name, _, rest = text.partition(":")
     options = {key.replace("-", "_"): value for key, value in pairs(rest.split(",") if rest else []).items()}
-    find(name).options(options, cells=False)
+    named(name).options(
+        {key: value for key, value in options.items() if key not in ("action", "component")}, cells=False
+    )
     return name, options
 
 

@@ -1,30 +1,41 @@
 """The one result type that metrics, pictures and pages all read."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from whyrl.core.episode import Episode
+from whyrl.core.actions import Actions
+from whyrl.core.batches import Named, array_name, as_given
+from whyrl.core.entry import above
+from whyrl.core.episode import Episode, span
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike
+from whyrl.core.reason import Reason
 
 STREAMS = ("value", "advantage")
 
 
 @dataclass(eq=False, repr=False)
 class Explanation:
-    """A map for each state of `episode`, with what is needed to draw it again without the agent."""
+    """A map for each state of `episode`, with what is needed to draw it again without the agent.
+
+    `result[a:b]` is those steps.
+    """
 
     method: str
     options: dict[str, Any]
-    arrays: dict[str, np.ndarray]
+    arrays: Named  # Each has an entry for each state.
     episode: Episode
     agent: str
-    policy: bool  # `outputs` are probabilities, not Q-values.
+    action_space: Actions
     style: str  # What pictures draw; see `Method`.
     caption: str  # What the colours mean, in one plain sentence.
+    component: int | None = None
+    reasons: list[Reason] | None = None  # From the methods that answer "why": one for each state.
+    about: dict[str, Any] = field(default_factory=dict)  # Plain data that holds for the whole episode.
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -32,15 +43,33 @@ class Explanation:
     def __repr__(self) -> str:
         return f"Explanation({self.label}, {self.agent}, {len(self)} states)"
 
+    def __getitem__(self, steps: slice) -> "Explanation":
+        cut = slice(*span(steps, len(self)))
+        arrays = {name: array[cut] for name, array in self.arrays.items()}
+        return replace(self, arrays=arrays, episode=self.episode[cut], reasons=self.reasons and self.reasons[cut])
+
     @cached_property
-    def maps(self) -> np.ndarray:
-        """float32 `(N, rows, columns)`, `(N, features)`, or `(N, C, rows, columns)` with `keep_channels`."""
-        return self.arrays["value"] + self.arrays["advantage"] if self.streams else self.arrays["maps"]
+    def maps_by_sensor(self) -> Named:
+        value, advantage = (self._by_sensor(stream) for stream in STREAMS)
+        return self._by_sensor("maps") or {name: value[name] + advantage[name] for name in value}
+
+    def _by_sensor(self, what: str) -> Named:
+        keys = {sensor: array_name(what, sensor) for sensor in self.episode.states}
+        return {sensor: self.arrays[key] for sensor, key in keys.items() if key in self.arrays}
 
     @property
-    def streams(self) -> dict[str, np.ndarray]:
+    def maps(self) -> Any:
+        """float32 `(N, rows, columns)`, `(N, features)`, or `(N, C, rows, columns)` with `keep_channels`.
+
+        For dict observations, a dict of those.
+        """
+        return as_given(self.maps_by_sensor)
+
+    @property
+    def streams(self) -> dict[str, Any]:
         """From LRP on a dueling network, "value" and "advantage", which add up to `maps`. Else empty."""
-        return {name: self.arrays[name] for name in STREAMS if name in self.arrays}
+        found = {stream: self._by_sensor(stream) for stream in STREAMS}
+        return {stream: as_given(maps) for stream, maps in found.items() if maps}
 
     @property
     def actions(self) -> np.ndarray:
@@ -48,16 +77,27 @@ class Explanation:
 
     @property
     def outputs(self) -> np.ndarray:
+        """As `Agent.predict` gives them."""
         return self.arrays["outputs"]
 
     @property
     def unassigned(self) -> np.ndarray | None:
-        """From LRP, the part of the explained output that is not in the map."""
+        """From LRP and `shapley`, the part of the explained number that is not in the map."""
         return self.arrays.get("unassigned")
 
     @property
+    def rivals(self) -> np.ndarray | None:
+        """From `contrast`, the action that each one was compared with."""
+        return self.arrays.get("rivals")
+
+    @property
+    def from_memory(self) -> np.ndarray | None:
+        """For an agent with memory, the share of each decision that comes from it and not from the present input."""
+        return self.arrays.get("from_memory")
+
+    @property
     def best_tiles(self) -> np.ndarray | None:
-        """From `reward-based`, the best other tile for each cell."""
+        """For levels, the best or likeliest other tile for each cell."""
         return self.arrays.get("best_tiles")
 
     @property
@@ -66,37 +106,34 @@ class Explanation:
         return self.arrays.get("unseen")
 
     @property
+    def totals(self) -> dict[str, float]:
+        """Each kind of object, feature or region, with the size of its effect summed over the steps, largest first."""
+        if self.reasons is None:
+            raise WhyrlError(f'{self.method} gives no named parts to sum. Use "objects" or "shapley".')
+        totals: dict[str, float] = defaultdict(float)
+        for reason in self.reasons:
+            for kind, effect in reason.effects.items():
+                totals[kind] += abs(effect)
+        return dict(sorted(totals.items(), key=lambda entry: -entry[1]))
+
+    @property
     def label(self) -> str:
         """The method, with the options that change its question."""
-        notable = ("top_k", "versus", "target")
-        given = [f"{key}={self.options[key]}" for key in notable if isinstance(self.options.get(key), int | str)]
+        notable = {key: self.options.get(key) for key in ("top_k", "versus", "target")} | {"component": self.component}
+        given = [f"{key}={value}" for key, value in notable.items() if isinstance(value, int | str)]
         return " ".join([self.method, *(text for text in given if text != "target=action")])
 
     def save(self, path: PathLike, **options: Any) -> None:
         """Write `.html`, `.mp4`, `.gif`, `.png` or `.npz`. See `whyrl.save` for the options."""
-        from whyrl.show import save
-
-        save([self], path, **options)
+        above("show:save")([self], path, **options)
 
     @staticmethod
     def load(path: PathLike) -> "Explanation":
         """Open an `.npz` that holds one explanation. `whyrl.load_explanations` opens several."""
-        found = load_explanations(path)
+        found = above("storage.archive:load_explanations")(path)
         if len(found) > 1:
             raise WhyrlError(f"{path} holds {len(found)} explanations. Open it with whyrl.load_explanations.")
         return found[0]
 
     def _repr_html_(self) -> str:
-        from whyrl.show.viewer import notebook_frame
-
-        return notebook_frame(self)
-
-
-def load_explanations(path: PathLike) -> list[Explanation]:
-    """Every explanation in an `.npz`, in the order saved."""
-    from whyrl.storage.archive import read
-
-    found = read(path)[1]
-    if not found:
-        raise WhyrlError(f"{path} holds an episode but no explanation. Open it with whyrl.Episode.load.")
-    return found
+        return above("show.viewer:notebook_frame")(self)

@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,7 +31,7 @@ def _draft(path: Path) -> Iterator[Path]:
 
 def check_output(path: PathLike, suffixes: Sequence[str]) -> str:
     """Fail now, before any long work, if `path` could not be written. Returns its suffix."""
-    with _draft(Path(path)):
+    with _draft(Path(os.path.realpath(path))):
         suffix = Path(path).suffix.lower()
     if suffix not in suffixes:
         raise WhyrlError(f"Cannot write {path}: its name must end in {', '.join(suffixes)}.")
@@ -38,12 +40,23 @@ def check_output(path: PathLike, suffixes: Sequence[str]) -> str:
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
-    """Yield a file to fill. It replaces `path` only once it is whole and on disk."""
-    with _draft(Path(path)) as draft:
+    """Yield a file to fill. It replaces `path` only once it is whole and on disk, and is never more readable."""
+    path = Path(os.path.realpath(path))  # A link stays a link.
+    with _draft(path) as draft:
+        if path.exists():
+            shutil.copymode(path, draft)
+            draft.chmod(draft.stat().st_mode | stat.S_IWUSR)
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
+
+
+def printable(path: PathLike) -> str:
+    """A file's name as text for pages and reports, even if its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def make_folder(path: PathLike) -> Path:

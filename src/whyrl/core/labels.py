@@ -15,13 +15,14 @@ KNOWN = {
 
 
 def action_names(env: str, count: int) -> list[str]:
-    return _names(env, 0, "action", count)
+    """Empty unless the environment is known, and has that many."""
+    return _names(env, 0, count)
 
 
 def feature_names(env: str, count: int) -> list[str]:
-    return _names(env, 1, "feature", count)
+    return _names(env, 1, count)
 
 
-def _names(env: str, which: int, word: str, count: int) -> list[str]:
+def _names(env: str, which: int, count: int) -> list[str]:
     known = KNOWN.get(env.partition("-v")[0], ([], []))[which]
-    return known if len(known) == count else [f"{word} {number}" for number in range(count)]
+    return known if len(known) == count else []

@@ -1,9 +1,10 @@
 """How an emulator's screens become an agent's input. Stored with the agent and the episode."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
-from whyrl.core.errors import unknown, whole_number
+from whyrl.core.errors import WhyrlError, unknown, whole_number
 
 SIZE = 84
 Pipeline = Literal["grey-resize", "resize-grey", "emulator-grey", "emulator-bilinear"]
@@ -18,6 +19,8 @@ class Preprocessing:
         "emulator-bilinear" does too, resizes bilinearly, and takes the maximum last.
     start_actions: played after a reset, in games whose action 1 is FIRE.
     zero_start: the stack starts as black frames, not as copies of the first one.
+    every_life: where there are start_actions, a lost life counts as a reset, as in the usual training wrappers.
+    full_actions: all 18 actions, and not only those that the game uses.
     """
 
     pipeline: Pipeline = "grey-resize"
@@ -27,6 +30,8 @@ class Preprocessing:
     start_actions: tuple[int, ...] = (1,)
     zero_start: bool = False
     sticky: float = 0.0
+    every_life: bool = True
+    full_actions: bool = False
 
     def __post_init__(self) -> None:
         if self.pipeline not in get_args(Pipeline):
@@ -34,4 +39,6 @@ class Preprocessing:
         whole_number("skip", self.skip, 1, 60)
         whole_number("stack", self.stack, 1, 32)
         whole_number("max_noops", self.max_noops, 0, 1000)
+        if not isinstance(self.sticky, Real) or not 0 <= self.sticky < 1:
+            raise WhyrlError(f"sticky is the chance that an action is repeated, from 0 to 1, not {self.sticky!r}.")
         object.__setattr__(self, "start_actions", tuple(self.start_actions))

@@ -3,24 +3,31 @@
 import inspect
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import cloudpickle
 import numpy as np
+import torch
 
 import whyrl
-from whyrl import methods as method_table
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
+from whyrl.agent.player import Player
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.core.files import PathLike, make_folder
 from whyrl.evaluation import sweep
 from whyrl.evaluation.catalogue import METRICS
-from whyrl.evaluation.controls import edges, random
+from whyrl.evaluation.controls import EDGES, RANDOM
 from whyrl.evaluation.metrics import Trial
 from whyrl.evaluation.report import Report
+from whyrl.graph.mode import plain_float32
+from whyrl.graph.threads import one_thread
 from whyrl.loaders.loading import as_agent
+from whyrl.methods.default import default_method
+from whyrl.methods.own import find
 from whyrl.play.recording import record
+from whyrl.sensors.tiles import levels_of
 
 PART = 50  # States in one part of a sweep.
 
@@ -47,40 +54,54 @@ def evaluate(
     cache: a folder that keeps finished parts, so that an interrupted sweep goes on from there.
     """
     players = _named([as_agent(agent) for agent in _listed(agents)])
-    chosen = list(dict.fromkeys(_listed(metrics or list(METRICS))))
-    for metric in set(chosen) - METRICS.keys():
-        raise unknown("metric", metric, METRICS)
+    chosen = _metrics(metrics)
     seeds = [whole_number("seed", seed, 0, 2**62) + n for n in range(whole_number("episodes", episodes, 1, 10_000))]
+    workers = None if workers is None else whole_number("workers", workers, 1, 1024)
     played: dict[str, list[Episode]] = {}
     trials: dict[str, Trial] = {}
     layout: dict[tuple[str, str], list[list[str]]] = {}  # The keys of each episode's parts.
     report = Report()
     for agent in players:
         world = repr((agent.env, agent.preprocessing))
-        if world not in played:
-            played[world] = [_play(agent, steps, s) for s in seeds] if states is None else [agent.episode_of(states)]
-        runs, weights, portable = played[world], _fingerprint(agent), replace(agent, env=None)
-        for label, (method, options) in _methods(methods, agent, seed).items():
-            example = Trial(agent, runs[0].part(len(runs[0]) // 2, 1, screens=True), method, options, seed).result
+        if states is None and world not in played:
+            played[world] = [_play(agent, steps, each) for each in seeds]
+        met = [agent.meet(run) for run in (played[world] if states is None else [states])]
+        player, runs = met[0][0], [episode for _, episode in met]
+        parts = [[_bare(run[start : start + PART]) for start in range(0, len(run), PART)] for run in runs]
+        identity, portable = _fingerprint(agent, player), replace(agent, env=None)
+        for label, (method, options) in _methods(methods, player, seed).items():
+            middle = len(runs[0]) // 2
+            example = Trial(agent, runs[0][middle : middle + PART], method, options, seed).result[:1]
             report.examples.setdefault(agent.name, {})[label] = example
-            code = method if isinstance(method, str) else (_code(method), cloudpickle.dumps(method))
-            layout[agent.name, label] = [[] for _ in runs]
-            for run, keys in zip(runs, layout[agent.name, label], strict=True):
-                for start in range(0, len(run), PART):
-                    part = run.part(start, PART)
-                    tiles = [level.tiles for level in part.levels or []]  # Some may lie outside the agent's window.
-                    inputs = part.observations, part.rules, *tiles
-                    keys.append(sweep.fingerprint(whyrl.__version__, weights, code, options, seed, *inputs))
-                    trials[keys[-1]] = Trial(portable, part, method, options, seed)
-    count = None if workers is None else whole_number("workers", workers, 1, 1024)
-    found = sweep.run(trials, chosen, make_folder(cache) if cache else None, count, scheduler)
-    for (name, label), parts in layout.items():
+            job = whyrl.__version__, identity, _code(method), cloudpickle.dumps((method, options)), seed
+            layout[agent.name, label] = [[_key(job, part) for part in run] for run in parts]
+            for key, part in zip(chain(*layout[agent.name, label]), chain(*parts), strict=True):
+                trials[key] = Trial(portable, part, method, options, seed)
+    found = sweep.run(trials, chosen, make_folder(cache) if cache else None, workers, scheduler)
+    for (name, label), keys in layout.items():
         for metric in chosen:
-            for row in found[parts[0][0]][metric]:
-                report.add(
-                    name, label, row, [np.concatenate([found[key][metric][row] for key in keys]) for keys in parts]
-                )
+            for row in found[keys[0][0]][metric]:
+                report.add(name, label, row, [np.concatenate([found[key][metric][row] for key in run]) for run in keys])
     return report
+
+
+def _metrics(given: str | Sequence[str] | None) -> list[str]:
+    chosen = list(dict.fromkeys(str(name).lower() for name in _listed(given or list(METRICS))))
+    strange = [name for name in chosen if name not in METRICS]
+    if strange:
+        raise unknown("metric", strange[0], METRICS)
+    return chosen
+
+
+def _bare(part: Episode) -> Episode:
+    """Workers have no use for frames."""
+    return part.changed(screens=None)
+
+
+def _key(job: tuple[Any, ...], part: Episode) -> str:
+    """Everything that a method may read, such as the tiles of a level that lie outside the agent's window."""
+    kept = [array for sensor in part.sensors.values() for array in sensor.store(part).values()]
+    return sweep.fingerprint(*job, part.sensors, *part.states.values(), part.masks, part.memories, *kept)
 
 
 def _listed(given: Any) -> list[Any]:
@@ -98,31 +119,53 @@ def _named(agents: list[Agent]) -> list[Agent]:
 def _play(agent: Agent, steps: int, seed: int) -> Episode:
     """A level is soon finished, so a level agent designs as many as it takes."""
     episode = record(agent, steps=steps, seed=seed)
-    if agent.view is None or episode.levels is None:
+    if episode.levels is None:
         return episode
-    levels, seeds = episode.levels[:-1], np.random.default_rng(seed)
+    levels, seeds = levels_of(episode), np.random.default_rng(seed)
     while len(levels) < steps:
-        levels += (record(agent, steps=steps - len(levels), seed=int(seeds.integers(2**62))).levels or [])[:-1]
-    return agent.view.episode(levels)
+        levels += levels_of(record(agent, steps=steps - len(levels), seed=int(seeds.integers(2**62))))
+    return agent.meet(levels)[1]
 
 
-def _methods(given: Any, agent: Agent, seed: int) -> dict[str, tuple[Any, dict[str, Any]]]:
-    default = ["action-based", "reward-based", "gradient"] if agent.view else ["argmax", "z+", "contrast", "gradient"]
-    controls = {"random": (random, {"seed": seed}), "edges": (edges, {})}
+def _methods(given: Any, player: Player, seed: int) -> dict[str, tuple[Any, dict[str, Any]]]:
+    controls = {"random": (RANDOM, {"seed": seed}), "edges": (EDGES, {})}
     found: dict[str, tuple[Any, dict[str, Any]]] = {}
-    for entry in _listed(given or default):
+    for entry in _listed(given or _usual_methods(player)):
         method, options = entry if isinstance(entry, tuple) else (entry, {})
         if method not in controls:
-            label = " ".join([method_table.find(method).name, *(f"{key}={value}" for key, value in options.items())])
+            label = " ".join([find(method).name, *(f"{key}={value}" for key, value in options.items())])
             taken = label in controls or found.get(label, (method,))[0] != method
             found[f"{label} ({len(found) + 1})" if taken else label] = method, options
     return found | controls
 
 
-def _fingerprint(agent: Agent) -> str:
-    weights = [tensor.cpu().numpy() for tensor in agent.network.state_dict().values()]
+def _usual_methods(player: Player) -> list[str]:
+    """Those that work on this agent."""
+    first = default_method(player).name
+    if first == "action-based":
+        return [first, "reward-based", "gradient"]
+    if first == "occlusion":
+        return [first]
+    if first != "argmax":
+        return [first, "occlusion"]
+    if player.actions.kind != "discrete":
+        return [first, "z+", "gradient"]
+    return [first, "z+", "contrast", "gradient"]
+
+
+def _fingerprint(agent: Agent, player: Player) -> str:
+    """What the agent computes: its weights, its operations, and its answers to inputs of several sizes."""
+    graph, rng = player.graph, torch.Generator().manual_seed(0)
+    operations = [(type(op).__name__, getattr(op, "name", ""), op.shape) for op in graph.path(graph.scores)]
+    sizes = torch.tensor([0, -1, 1, -8, 8, 255])
+    probes = {}
+    for op in graph.inputs.values():
+        noise = torch.rand(len(sizes), *op.shape, generator=rng)
+        probes[op] = (noise * sizes.view(-1, *[1] * len(op.shape))).to(agent.device)
+    with one_thread(), plain_float32(agent.device):
+        answers = [graph.compute(output, probes).cpu().numpy() for output in graph.outputs.values()]
     code = [_code(getattr(kind, "forward", None)) for kind in dict.fromkeys(map(type, agent.network.modules()))]
-    return sweep.fingerprint(agent.name, agent.scale, agent.declared_outputs, agent.view, agent.network, code, *weights)
+    return sweep.fingerprint(agent.name, agent.scale, agent.fingerprint, player.actions, operations, code, *answers)
 
 
 def _code(function: Any) -> str:
@@ -130,4 +173,4 @@ def _code(function: Any) -> str:
     try:
         return inspect.getsource(function)
     except (OSError, TypeError):
-        return repr(function)
+        return ""

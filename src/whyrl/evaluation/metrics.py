@@ -1,20 +1,21 @@
 """One part of a sweep: one agent, one method and one metric on a few states."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
+from whyrl.agent.player import Player
 from whyrl.core.episode import Episode
 from whyrl.core.explanation import Explanation
 from whyrl.evaluation import insertion, sanity, similarity
 from whyrl.graph.mode import plain_float32
-from whyrl.methods.explaining import explain
-from whyrl.methods.query import Query
+from whyrl.methods.explaining import explain_episode
+from whyrl.methods.own import find
+from whyrl.methods.query import Query, Request
 
 Values = dict[str, np.ndarray]  # By row name: a number, or a curve whose mean is the number, for each state.
 
@@ -25,32 +26,37 @@ class Trial:
 
     agent: Agent
     episode: Episode
-    method: str | Callable[..., Any]
+    method: Any  # A name, a function or a `Method`.
     options: dict[str, Any]
     seed: int
 
-    def explain(self, agent: Agent | None = None, action: np.ndarray | None = None) -> Explanation:
-        return explain(agent or self.agent, self.episode, self.method, action=action, **self.options)
+    @cached_property
+    def request(self) -> Request:
+        player, episode = self.agent.meet(self.episode)
+        return Request(player, episode.unplayed(), masks=episode.masks, component=self.options.get("component"))
+
+    def explain(self, player: Player | None = None, action: np.ndarray | None = None) -> Explanation:
+        request, options = self.request, {name: v for name, v in self.options.items() if name != "component"}
+        player = player or request.player
+        return explain_episode(player, request.episode, find(self.method), action, request.component, options)
 
     @cached_property
     def result(self) -> Explanation:
         return self.explain()
 
-    @cached_property
-    def query(self) -> Query:
-        episode = self.result.episode
-        return Query(self.agent, self.agent.graph(episode.observations), episode, slice(None), self.result.actions)
-
     def curves(self, start: str, *, insert: bool) -> Values:
         """Under a negative Q, LRP's maps are negative throughout, and their size is what ranks."""
-        maps = np.abs(_maps(self.result)) if self.result.style == "size" else _maps(self.result)
+        maps = _maps(self.result).reshape(len(self.result), -1)
+        maps = np.abs(maps) if self.result.style == "size" else maps
         with plain_float32(self.agent.device):
-            found = insertion.curves(self.query, maps, start, self.seed, insert=insert)
+            found = insertion.curves(Query(self.request), maps, start, self.seed, insert=insert)
         return {name: np.where(similarity.is_flat(maps)[:, None], np.nan, curve) for name, curve in found.items()}
 
 
 def _maps(result: Explanation) -> np.ndarray:
-    return result.maps.sum(1) if result.maps.ndim == 4 else result.maps
+    """Without channels. Those of a dict are flattened and laid end to end."""
+    maps = [each.sum(1) if each.ndim == 4 else each for each in result.maps_by_sensor.values()]
+    return maps[0] if len(maps) == 1 else np.hstack([each.reshape(len(each), -1) for each in maps])
 
 
 def _selectivity(trial: Trial) -> Values:
@@ -67,18 +73,25 @@ def _deletion(trial: Trial) -> Values:
 
 
 def _sanity(trial: Trial) -> Values:
-    likeness, agents = (
-        similarity.Likeness(_maps(trial.result)),
-        sanity.randomised(trial.agent, trial.query.x[:1], trial.seed),
-    )
-    stages = [likeness(_maps(trial.explain(agent, trial.result.actions))) for agent in agents]
+    likeness = similarity.Likeness(_maps(trial.result))
+    players = sanity.randomised(trial.request.player, trial.seed)
+    stages = [likeness(_maps(trial.explain(player, trial.result.actions))) for player in players]
     return {f"sanity-{name}": np.stack([stage[name] for stage in stages], 1) for name in (stages[0] if stages else ())}
 
 
 def _action_sensitivity(trial: Trial) -> Values:
-    outputs = trial.result.outputs
-    other = np.argsort(-outputs, axis=1, kind="stable")[:, min(2, outputs.shape[1] - 1)]
-    return {"action-sensitivity": similarity.correlation(_maps(trial.result), _maps(trial.explain(action=other)))}
+    """Each component's third-best choice, or its worst allowed one. A continuous action has no such thing."""
+    result, masks = trial.result, trial.request.masks
+    space = result.action_space
+    if space.outputs == "actions":
+        return {}
+    left = np.ones(result.outputs.shape, bool) if masks is None else masks.copy()
+    states = np.arange(len(result))
+    for span in space.spans * 2:
+        best = np.where(left[:, span], result.outputs[:, span], -np.inf).argmax(1)
+        left[states, span.start + best] = left[:, span].sum(1) == 1
+    other = trial.explain(action=space.best(result.outputs, left))
+    return {"action-sensitivity": similarity.correlation(_maps(result), _maps(other))}
 
 
 def _time(trial: Trial) -> Values:

@@ -43,7 +43,7 @@ def run(
         found[key] |= results
         for metric, values in results.items() if cache else ():
             with atomic(Path(str(cache), f"{key}-{metric}.npz")) as draft, draft.open("wb") as file:
-                np.savez(file, allow_pickle=False, **values)
+                np.savez(file, **values)  # type: ignore[arg-type]
     return found
 
 
@@ -85,5 +85,5 @@ def _unpack_and_work(task: bytes) -> Done:
 def fingerprint(*parts: object) -> str:
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
+        digest.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else ascii(part).encode())
     return digest.hexdigest()[:24]

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from whyrl.graph import ops
 from whyrl.graph.ops import Op
+from whyrl.graph.walk import ancestry
 
 
 def fold(outputs: list[Op]) -> list[Op]:
-    order = ops.ancestry(*outputs)
+    order = ancestry(*outputs)
     uses = Counter([*outputs, *(source for op in order for source in op.inputs)])
     new: dict[Op, Op] = {}
     for op in order:

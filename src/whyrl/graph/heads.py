@@ -10,10 +10,13 @@ import torch
 from torch import Tensor
 
 from whyrl.graph import ops
+from whyrl.graph.cells import to_cells
 from whyrl.graph.ops import Op
+from whyrl.graph.walk import ancestry, evaluate, pull
 
 LINEAR = (ops.Gather, ops.Affine, ops.Sum, ops.Total, ops.Constant)
 MAX_ENTRIES = 2**26
+HUGE = 1e4  # A constant this large is there to rule an action out.
 
 
 @dataclass
@@ -25,16 +28,16 @@ class Tail:
 
 
 def _tail(output: Op, device: torch.device) -> Tail | None:
-    order = ops.ancestry(output, through=lambda op: isinstance(op, LINEAR))
+    order = ancestry(output, through=lambda op: isinstance(op, LINEAR))
     sources, n = [op for op in order if not isinstance(op, LINEAR)], output.size
     if not any(isinstance(op, ops.Sum | ops.Total) for op in order) or n * sum(s.size for s in sources) > MAX_ENTRIES:
         return None
 
     def function(*xs: Tensor) -> Tensor:
-        return ops.evaluate(order, dict(zip(sources, xs, strict=True)))[output].reshape(n, n)
+        return evaluate(order, dict(zip(sources, xs, strict=True)))[output].reshape(n, n)
 
     zeros = [torch.zeros(n, *source.shape, device=device) for source in sources]
-    matrices = ops.pull(function, zeros, torch.eye(n, device=device))
+    matrices = pull(function, zeros, torch.eye(n, device=device))
     return Tail({s: m.reshape(n, -1) for s, m in zip(sources, matrices, strict=True) if m.any()}, function(*zeros)[0])
 
 
@@ -45,7 +48,7 @@ def _project(matrices: dict[Op, Tensor], bias: Tensor) -> Op:
         if isinstance(source, ops.Dense):
             terms.append(ops.Dense(source.inputs, (len(bias),), matrix @ source.weight, matrix @ source.bias + bias))
         else:
-            weight = ops.to_cells(matrix.view(-1, *source.shape)).flatten(1)
+            weight = to_cells(matrix.view(-1, *source.shape)).flatten(1)
             terms.append(ops.Dense([source], (len(bias),), weight, bias))
         bias = torch.zeros_like(bias)
     return terms[0] if len(terms) == 1 else ops.Sum(terms, (len(bias),), [1.0] * len(terms))
@@ -94,7 +97,7 @@ def _expectation(tail: Tail, actions: int, device: torch.device) -> Op | None:
         return None
     logits = find_head(softmax.inputs[0], device)
     distribution: Op = replace(softmax, inputs=[logits])
-    for op in ops.ancestry(source, through=lambda op: op is not softmax)[1:]:
+    for op in ancestry(source, through=lambda op: op is not softmax)[1:]:
         distribution = replace(op, inputs=[distribution])
     return ops.Expectation([ops.Gather([distribution], softmax.shape, None), logits], (actions,), support)
 
@@ -106,6 +109,10 @@ def find_head(output: Op, device: torch.device) -> Op:
     tail = _tail(output, device)
     if tail is None or not tail.matrices:
         return output
+    mask = tail.bias * (tail.bias.abs() >= HUGE)
+    if mask.any() and (head := _dueling(replace(tail, bias=tail.bias - mask), output.shape)):
+        # In the streams, so large a number would round away all the others.
+        return ops.Affine([head], output.shape, torch.ones_like(mask).view(output.shape), mask.view(output.shape))
     head = _dueling(tail, output.shape) or _expectation(tail, output.size, device)
     if head is None and len(output.shape) == 1 and [type(source) for source in tail.matrices] == [ops.Dense]:
         return _project(tail.matrices, tail.bias)  # A mean over quantiles is one more dense layer.

@@ -13,13 +13,14 @@ from whyrl.graph.ops import Constant, Gather, Input, Op
 
 
 class Ledger:
-    def __init__(self, example: Tensor) -> None:
-        self._device = example.device
+    def __init__(self, examples: dict[str, Tensor]) -> None:
+        self._device = next(iter(examples.values())).device
         self._ops: list[Op] = []
         self._firsts = [1]  # Each operation's first id. Id 0 is a constant zero.
         self._tables: dict[int, tuple[Tensor, Tensor]] = {}  # Holding the tensor keeps its address taken.
-        self.input = Input((), tuple(example.shape[1:]))
-        self.write(example, self.new(self.input))
+        self.inputs: dict[str, Op] = {name: Input((), tuple(x.shape[1:])) for name, x in examples.items()}
+        for name, op in self.inputs.items():
+            self.write(examples[name], self.new(op))
 
     def follows(self, value: object) -> bool:
         """Whether `value` is a tensor that depends on the input."""
@@ -36,7 +37,7 @@ class Ledger:
             return _view(self._tables[_address(tensor)][1], tensor)
         if not tensor.any():
             return torch.zeros_like(tensor, dtype=torch.int64)
-        return self.new(Constant([self.input], tuple(tensor.shape), tensor.clone()))
+        return self.new(Constant(self._ops[:1], tuple(tensor.shape), tensor.clone()))
 
     def keep(self, tensor: Tensor) -> None:
         """Start following a constant's memory, which is about to be written to."""

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from whyrl.graph.cells import cells, to_cells
 from whyrl.kernels.dense import add_product
 from whyrl.kernels.vectors import aligned
 
@@ -29,6 +30,11 @@ class Op:
     def size(self) -> int:
         return prod(self.shape)
 
+    @property
+    def carriers(self) -> Sequence["Op"]:
+        """The inputs that relevance can go to."""
+        return self.inputs
+
     def __call__(self, *xs: Tensor) -> Tensor:
         raise NotImplementedError
 
@@ -39,7 +45,7 @@ class Input(Op):
 
 @dataclass(eq=False, repr=False)
 class Constant(Op):
-    """Takes the network's input only to learn the batch size."""
+    """Takes an input of the network only to learn the batch size."""
 
     value: Tensor
 
@@ -209,6 +215,10 @@ class Opaque(Function):
     """Anything else. It runs and has a gradient, but no LRP rule."""
 
 
+class Pointwise(Opaque):
+    """It leaves each number in its place, such as a sigmoid or a product."""
+
+
 @dataclass(eq=False, repr=False)
 class Dueling(Op):
     """Eq. 10 of Huber et al. on a value `(atoms,)` and advantages `(actions * atoms,)`."""
@@ -230,50 +240,9 @@ class Expectation(Op):
 
     support: Tensor
 
+    @property
+    def carriers(self) -> Sequence[Op]:
+        return self.inputs[1:]
+
     def __call__(self, *xs: Tensor) -> Tensor:
         return (xs[0] * self.support).sum(2)
-
-
-def cells(shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """Any value's shape as (rows, columns, channels)."""
-    return (shape[1], shape[2], shape[0]) if len(shape) == 3 else (1, 1, prod(shape))
-
-
-def to_cells(x: Tensor) -> Tensor:
-    """A batch as `(N, rows, columns, channels)`."""
-    return x.permute(0, 2, 3, 1) if x.ndim == 4 else x.reshape(len(x), 1, 1, -1)
-
-
-def from_cells(x: Tensor, shape: tuple[int, ...]) -> Tensor:
-    return x.view(-1, *cells(shape)).permute(0, 3, 1, 2) if len(shape) == 3 else x.view(-1, *shape)
-
-
-def ancestry(*outputs: Op, through: Callable[[Op], bool] = lambda _: True) -> list[Op]:
-    """All that `outputs` are computed from, each after its inputs."""
-    order: dict[Op, None] = {}
-    stack = [(op, False) for op in reversed(outputs)]
-    while stack:
-        op, ready = stack.pop()
-        if ready or not through(op):
-            order[op] = None
-        elif op not in order:
-            stack += [(op, True), *((source, False) for source in reversed(op.inputs))]
-    return list(order)
-
-
-def evaluate(ops: Sequence[Op], values: dict[Op, Tensor]) -> dict[Op, Tensor]:
-    """Add to `values` each of `ops` that is not yet there."""
-    for op in ops:
-        if op not in values:
-            values[op] = op(*[values[source] for source in op.inputs])
-    return values
-
-
-def pull(function: Callable[..., Tensor], xs: Sequence[Tensor], gradient: Tensor) -> list[Tensor]:
-    """The gradient at each of `xs`, given the one at `function(*xs)`."""
-    with torch.enable_grad():
-        xs = [x.detach().requires_grad_(x.is_floating_point()) for x in xs]
-        y = function(*xs)
-        if y.requires_grad:
-            (y * gradient.view_as(y)).sum().backward()  # Passing the gradient itself would import SymPy.
-    return [torch.zeros_like(x, dtype=torch.float32) if x.grad is None else x.grad for x in xs]

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.graph import ops
+from whyrl.graph.cells import to_cells
 from whyrl.graph.ledger import Ledger
 
 
@@ -24,6 +25,7 @@ class Call:
     args: Sequence[Any]
     kwargs: dict[str, Any]
     result: Tensor
+    overload: Any = None  # The exact form of `function` that was called.
 
     def on_first(self, x: Tensor) -> Tensor:
         """The same call on another first argument."""
@@ -121,7 +123,7 @@ def _dense(ledger: Ledger, call: Call, *args: Tensor, **kwargs: Any) -> Tensor |
     if found and found[1].unique().numel() == len(ids):  # A flatten or a slice: rearrange the weights instead.
         source, places = found
         spread = weight.new_zeros(len(weight), source.size).index_copy_(1, places, weight)
-        weight = ops.to_cells(spread.view(-1, *source.shape)).flatten(1)
+        weight = to_cells(spread.view(-1, *source.shape)).flatten(1)
     else:
         source = ledger.read(ids)
     offset = bias[0].expand(1, len(weight))[0] if bias else weight.new_zeros(len(weight))

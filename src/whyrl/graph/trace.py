@@ -12,7 +12,6 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 from whyrl.core.errors import WhyrlError
 from whyrl.graph import ops
 from whyrl.graph.ledger import Ledger
-from whyrl.graph.mode import plain_float32
 from whyrl.graph.spellings import MIXING, UNARY, Call
 
 REAL = (torch.float32, torch.float64)
@@ -20,17 +19,16 @@ SHAPE_ONLY = ("zeros_like", "ones_like", "empty_like", "full_like", "new_zeros",
 
 
 class Trace(TorchDispatchMode):
-    """After `Trace(network, state)`: `result` is what the network returned, and `op()` says how."""
+    """After `Trace(call, examples)`: `result` is what the call returned, and `op()` says how."""
 
-    def __init__(self, network: Callable[[Tensor], Any], state: Tensor) -> None:
+    def __init__(self, call: Callable[[dict[str, Tensor]], Any], examples: dict[str, Tensor]) -> None:
         super().__init__()
-        state = state.clone(memory_format=torch.contiguous_format)
-        self.ledger = Ledger(state)
+        examples = {name: x.clone(memory_format=torch.contiguous_format) for name, x in examples.items()}
+        self.ledger = Ledger(examples)
         self.branches = False  # Python code has looked at a value, so other states may take another path.
         self.escapes = False  # Values have left PyTorch, where we cannot follow them.
-        self.first_layer_peak: float | None = None
-        with plain_float32(state.device.type), _Escapes(self), self:
-            self.result = network(state)
+        with _Escapes(self), self:
+            self.result = call(examples)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -48,8 +46,6 @@ class Trace(TorchDispatchMode):
                 f"The network draws random numbers ({name}) even in evaluation mode, so it has no one answer to "
                 "explain. Make dropout and noise depend on `self.training`, and return scores, not a sample."
             )
-        if name in ("convolution", "addmm", "mm") and self.first_layer_peak is None:
-            self.first_layer_peak = float(args[name == "addmm"].abs().max())
         followed = [value for value in tree_leaves((args, kwargs)) if ledger.follows(value)]
         if not followed or func.is_view or torch.Tag.inplace_view in func.tags or name in SHAPE_ONLY:
             return func(*args, **kwargs)
@@ -60,7 +56,7 @@ class Trace(TorchDispatchMode):
         if not results:
             self.branches = True
         elif name != full_name or not ledger.follows(results[0]):  # Else it is a view in all but name.
-            call = Call(name, getattr(torch.ops.aten, name, func), args, kwargs, results[0])
+            call = Call(name, getattr(torch.ops.aten, name, func), args, kwargs, results[0], func)
             try:
                 self._note(call, followed, results)
             except (RuntimeError, TypeError, ValueError, IndexError):  # A use of the call that we did not foresee.
@@ -91,7 +87,15 @@ class Trace(TorchDispatchMode):
             return tree_leaves(function(*args, **kwargs))[number]
 
         sources = [self.ledger.read(self.ledger.ids(leaves[slot])) for slot in slots]
-        return self.ledger.new(ops.Opaque(sources, tuple(result.shape), call.name, torch.vmap(one_state)))
+        kind = ops.Pointwise if torch.Tag.pointwise in call.overload.tags else ops.Opaque
+        return self.ledger.new(kind(sources, tuple(result.shape), call.name, _batched(one_state, call.overload)))
+
+
+def _batched(one_state: Callable[..., Tensor], overload: Any) -> Callable[..., Tensor]:
+    """Where PyTorch has no batched form of a call, its own loop over the states would warn each time."""
+    if overload.has_kernel_for_dispatch_key(torch.DispatchKey.FuncTorchBatched):
+        return torch.vmap(one_state)
+    return lambda *xs: torch.stack([one_state(*state) for state in zip(*xs, strict=True)])
 
 
 class _Escapes(TorchFunctionMode):

@@ -10,13 +10,16 @@ from whyrl.kernels.jit import kernel
 def to_network(states: np.ndarray, scale: float) -> Tensor:
     if states.ndim != 4:
         return torch.from_numpy(np.multiply(states, np.float32(scale), dtype=np.float32, order="C"))
+    if states.strides[1] < states.strides[3]:  # The channels already lie side by side.
+        cells = np.multiply(states.transpose(0, 2, 3, 1), np.float32(scale), dtype=np.float32, order="C")
+        return torch.from_numpy(cells).permute(0, 3, 1, 2)
     n, channels, rows, columns = states.shape
     planes = np.require(states, np.uint8 if states.dtype == np.uint8 else np.float32, ["C", "W"]).reshape(
         n, channels, -1
     )
-    cells = torch.empty(n, rows, columns, channels, dtype=torch.float32)
-    _interleave(planes, np.float32(scale), cells.numpy().reshape(n, -1))
-    return cells.permute(0, 3, 1, 2)
+    out = torch.empty(n, rows, columns, channels, dtype=torch.float32)
+    _interleave(planes, np.float32(scale), out.numpy().reshape(n, -1))
+    return out.permute(0, 3, 1, 2)
 
 
 def channel_last(x: Tensor) -> Tensor:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.core.episode import Episode
-from whyrl.core.errors import WhyrlError, unknown
+from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.kernels.jit import kernel
-from whyrl.levels.brief import Brief, check_size
+from whyrl.levels.brief import Brief
+from whyrl.levels.game import MAX_SIDE
 from whyrl.levels.games import REPRESENTATIONS, WALL, env_id, find_env
 from whyrl.levels.level import Level, size_text
 
@@ -31,7 +31,8 @@ class Representation:
             raise unknown("representation", self.representation, REPRESENTATIONS)
         window = self.rules.size if self.wide else self.window or (self.rules.facts.crop,) * 2
         object.__setattr__(self, "window", tuple(int(side) for side in window))
-        check_size([side // 3 + 1 for side in self.window])
+        for side in self.window:
+            whole_number("A side of the agent's window", side, 1, 3 * MAX_SIDE)
 
     @property
     def wide(self) -> bool:
@@ -98,37 +99,6 @@ class Representation:
         _observe(np.ascontiguousarray(tiles, np.int8), origins, observations)
         return observations
 
-    def adopt(self, episode: Episode) -> Episode:
-        """Another agent's episode, or the default window in either layout, as this agent sees it."""
-        states = episode.observations
-        if states.shape[1:] == self.shape and (episode.levels or self.shape != self.channel_last_shape):
-            return episode
-        if episode.levels:
-            return replace(episode, observations=self.episode(episode.levels[: len(episode)]).observations)
-        default = replace(self, window=None)
-        if states.shape[1:] in (self.channel_last_shape, default.channel_last_shape):
-            cube = states.shape[1:] == self.shape  # Then only the one-hot axis tells the layouts apart.
-            states = states if cube and (states.sum(1) <= 1).all() else states.transpose(0, 3, 1, 2)
-        if states.shape[1:] == default.shape != self.shape and (states.sum(1) == 1).all():
-            corner = self.origins_at(np.floor_divide(default.window, 2))
-            states = self.observe(states.argmax(1), np.tile(corner, (len(states), 1)))
-        return replace(episode, observations=states)
-
-    def episode(self, levels: Sequence[Level]) -> Episode:
-        """Levels as states that were not played."""
-        sizes = {level.tiles.shape for level in levels}
-        if len(sizes) > 1:
-            raise WhyrlError(f"The levels are {' and '.join(map(size_text, sizes))}. Explain one size at a time.")
-        rules = [self.for_level(level) for level in levels][-1].rules
-        return Episode(
-            self.observe(np.stack([level.tiles for level in levels]), self.origins(levels)),
-            action_names=self.action_names,
-            env=self.env_id,
-            levels=[level.copy() for level in levels],
-            rules=rules,
-            representation=self.representation,
-        )
-
 
 def view_of(env: Any) -> Representation | None:
     """What an agent sees in a level environment, given by name or as an object."""
@@ -155,12 +125,3 @@ def _observe(tiles: np.ndarray, origins: np.ndarray, out: np.ndarray) -> None:
                 walls[y * columns + x] = tile == WALL
                 if channels > 1:
                     cells[tile * plane + y * columns + x] = 1
-
-
-def crop(maps: np.ndarray, origins: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    """Maps over windows `(N, ..., rows, columns)` as maps over levels, with zeros out of view."""
-    out = np.zeros((*maps.shape[:-2], *size), maps.dtype)
-    for level, window, (top, left) in zip(out, maps, origins.tolist(), strict=True):
-        part = window[..., max(top, 0) : top + size[0], max(left, 0) : left + size[1]]
-        level[..., max(-top, 0) :, max(-left, 0) :][..., : part.shape[-2], : part.shape[-1]] = part
-    return out

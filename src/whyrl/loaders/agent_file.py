@@ -11,14 +11,14 @@ from typing import Any
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.atari.games import find_game
+from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike, atomic, check_version
 from whyrl.core.preprocessing import Preprocessing
-from whyrl.levels.brief import Brief
-from whyrl.levels.representation import Representation
 from whyrl.loaders import networks as net
+from whyrl.sensors import Tiles
 
 FORMAT, VERSION = "whyrl-agent", 1
 
@@ -58,16 +58,20 @@ def build(weights: net.Weights, description: Mapping[str, Any]) -> Agent:
         net.FlattenChannelLast(),
         net.activated(layers("dense")),
     )
-    agent = Agent(network, input_shape=tuple(architecture["input"]), metadata=dict(description))
+    seen, metadata = description["preprocessing"], dict(description)
     if architecture["head"] == "dueling":
         network.append(net.Dueling(net.mlp(layers("value")), net.mlp(layers("advantage"))))
-        agent.env, agent.takes_bytes = find_game(description["environment"]), True
-        agent.preprocessing = Preprocessing(**description["preprocessing"])
-    elif architecture["head"] == "actor-critic":
+        return Agent(
+            network,
+            net.pixels(architecture["input"]),
+            outputs="q",
+            takes_bytes=True,
+            env=find_game(description["environment"]),
+            preprocessing=Preprocessing(**seen),
+            metadata=metadata,
+        )
+    if architecture["head"] == "actor-critic":
         network.append(net.ActorCritic(net.mlp(layers("actor")), net.mlp(layers("critic"))))
-        seen = description["preprocessing"]
-        agent.view = Representation(Brief(**seen["rules"]), seen["representation"], seen["window"])
-        agent.env, agent.declared_outputs = agent.view.env_id, "logits"
-    else:
-        raise WhyrlError(f"its head, {architecture['head']!r}, is unknown to this version. Upgrade whyrl.")
-    return agent
+        sensor = Tiles.restored(seen)
+        return Agent(network, {ONLY: sensor}, outputs="logits", env=sensor.view.env_id, metadata=metadata)
+    raise WhyrlError(f"its head, {architecture['head']!r}, is unknown to this version. Upgrade whyrl.")

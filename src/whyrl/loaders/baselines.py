@@ -5,7 +5,7 @@ import io
 import torch
 from torch import Tensor, nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE, Preprocessing
 from whyrl.loaders import networks as net
@@ -14,6 +14,10 @@ from whyrl.loaders.tensors import MAX_BYTES
 from whyrl.storage.npz import open_zip
 
 SCOPE = "deepq/q_func/"
+
+
+class Deepq(nn.Sequential):
+    may_divide_twice = True  # For some months of 2018, Baselines' wrappers divided by 255 as well as its network.
 
 
 def read(data: bytes) -> Agent:
@@ -46,8 +50,10 @@ def read(data: bytes) -> Agent:
     parts.append(net.Dueling(stream("state_value"), advantage) if dueling else advantage)
     if variables:
         raise WhyrlError(f"it has layers that whyrl cannot place: {', '.join(list(variables)[:4])}.")
-    network, preprocessing = nn.Sequential(net.Divide(), *parts), Preprocessing(start_actions=(1, 2))
-    return Agent(network, preprocessing=preprocessing, input_shape=(channels, SIZE, SIZE), takes_bytes=True)
+    network, preprocessing = Deepq(net.Divide(), *parts), Preprocessing(start_actions=(1, 2))
+    return Agent(
+        network, net.pixels((channels, SIZE, SIZE)), outputs="q", takes_bytes=True, preprocessing=preprocessing
+    )
 
 
 def _variables(data: bytes) -> dict[str, Tensor]:

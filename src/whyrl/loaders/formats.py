@@ -6,9 +6,10 @@ from typing import Any
 from safetensors import safe_open
 from torch import nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
 from whyrl.loaders import agent_file, baselines, keras, known_keys, own_model, pcgrl, sb3
+from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import MAX_BYTES, read_torch
 from whyrl.storage.npz import open_zip
 
@@ -16,11 +17,11 @@ OLD_TORCH_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
 ARCHIVES = {"policy.pth": sb3.read, "parameter_list": pcgrl.read}  # By a member that only they have.
 
 
-def read(path: Path, module: nn.Module | None) -> Agent:
-    found = _open(path)
+def read(path: Path, options: Options) -> Agent:
+    found = _open(path, options)
     if not isinstance(found, Agent):
-        return from_checkpoint(found, module)
-    if module is not None:
+        return from_checkpoint(found, options.model)
+    if options.model is not None:
         raise WhyrlError("it describes its own network, so leave out --model.")
     return found
 
@@ -29,7 +30,7 @@ def from_checkpoint(checkpoint: Any, module: nn.Module | None) -> Agent:
     return known_keys.recognise(checkpoint) if module is None else own_model.fit(module, checkpoint)
 
 
-def _open(path: Path) -> Any:
+def _open(path: Path, options: Options) -> Any:
     """An agent, or else what the file holds."""
     with path.open("rb") as file:
         start = file.read(256)
@@ -43,11 +44,11 @@ def _open(path: Path) -> Any:
         ours = metadata.get("format") == agent_file.FORMAT
         return agent_file.build(weights, agent_file.describe(metadata)) if ours else weights
     if start.startswith(b"\x89HDF"):
-        return keras.read(path)
+        return keras.read(path, options)
     if start.startswith(b"PK"):
         with open_zip(path, MAX_BYTES) as archive:
             for member in ARCHIVES.keys() & archive.namelist():
-                return ARCHIVES[member](archive)
+                return ARCHIVES[member](archive, options)
             if not any(name.endswith("data.pkl") for name in archive.namelist()):
                 raise WhyrlError(
                     f"it is an archive of {', '.join(archive.namelist()[:4])}, in which there is no agent."

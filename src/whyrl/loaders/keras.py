@@ -8,12 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
+from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError, require
 from whyrl.core.files import check_size
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.loaders import networks as net
+from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.sensors import Features, Image
+from whyrl.sensors.spatial import LAST
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "linear": nn.Identity,
@@ -25,7 +29,7 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 OWN_CLASS = "Rebuild the network in PyTorch and pass that module."
 
 
-def read(path: Path) -> Agent:
+def read(path: Path, options: Options) -> Agent:
     with require("h5py", "keras").File(path, "r") as file:
         if "model_config" not in file.attrs:
             raise WhyrlError("it holds weights but no model. Save the whole model, with model.save(path).")
@@ -42,8 +46,15 @@ def read(path: Path) -> Agent:
             network.extend(
                 _parts(layer["class_name"], layer["config"], _weights(file, layer["config"]["name"]), current)
             )
+    if len(shape) != 3:
+        return Agent(network, {ONLY: Features(shape)})
+    if options.scale is None:
+        raise WhyrlError(
+            "it does not record how its input was scaled. Give --scale 1/255 (scale=1/255) if it was "
+            "trained on pixels from 0 to 1, as the selective-LRP paper's agents were, or --scale 1 for raw bytes."
+        )
     preprocessing = Preprocessing(start_actions=(), zero_start=True)
-    return Agent(network, preprocessing=preprocessing, input_shape=shape, needs_scale=len(shape) == 3)
+    return Agent(network.insert(0, net.ChannelsFirst()), {ONLY: Image(tuple(size), LAST)}, preprocessing=preprocessing)
 
 
 def _weights(file: Any, name: str) -> list[Tensor]:

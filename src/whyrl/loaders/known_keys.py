@@ -1,15 +1,17 @@
 """State dicts that their exact key names identify: CleanRL's, and Kaixhin's Rainbow."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.atari.games import find_game
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE, Preprocessing
+from whyrl.graph.reading import Declared
 from whyrl.loaders import networks as net
 from whyrl.loaders.networks import Weights
 from whyrl.loaders.tensors import state_dicts, summary, the_one
@@ -29,12 +31,17 @@ def _keys(*layers: str, noisy: tuple[str, ...] = (), also: str = "") -> frozense
     return frozenset([*plain, *(f"{name}.{part}" for name in noisy for part in parts), *also.split()])
 
 
-def _agent(weights: Weights, convs: tuple[str, ...], head: list[nn.Module], **settings: Any) -> Agent:
+def _agent(
+    weights: Weights,
+    convs: tuple[str, ...],
+    head: list[nn.Module],
+    preprocessing: Preprocessing,
+    outputs: Declared = "q",
+) -> Agent:
     strides = net.NATURE_STRIDES if len(convs) == 3 else (5, 5)
     network = nn.Sequential(net.Divide(), net.convolutions(weights, convs, strides), nn.Flatten(), *head)
-    return Agent(
-        network, input_shape=(weights[f"{convs[0]}.weight"].shape[1], SIZE, SIZE), takes_bytes=True, **settings
-    )
+    sensors = net.pixels((weights[f"{convs[0]}.weight"].shape[1], SIZE, SIZE))
+    return Agent(network, sensors, outputs=outputs, takes_bytes=True, preprocessing=preprocessing)
 
 
 def _dqn(weights: Weights) -> Agent:
@@ -49,7 +56,7 @@ def _ppo(weights: Weights) -> Agent:
         nn.ReLU(),
         net.ActorCritic(*(net.named(weights, n) for n in ("actor", "critic"))),
     ]
-    return _agent(weights, TRUNK, head, preprocessing=CLEANRL, declared_outputs="logits")
+    return _agent(weights, TRUNK, head, preprocessing=CLEANRL, outputs="logits")
 
 
 def _rainbow(
@@ -90,5 +97,6 @@ def recognise(checkpoint: Any) -> Agent:
     agent = KNOWN[frozenset(weights)](weights)
     arguments = checkpoint.get("args") if isinstance(checkpoint, Mapping) else None
     if isinstance(arguments, Mapping) and isinstance(arguments.get("env_id"), str):
-        agent.env = find_game(arguments["env_id"])  # An id can name a module to import, so take only Atari games.
+        # An id can name a module to import, so take only Atari games.
+        return replace(agent, env=find_game(arguments["env_id"]))
     return agent

@@ -2,33 +2,42 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import torch
 from torch import nn
 
-from whyrl.agent import Agent, snapshot
+from whyrl.agent.agent import Agent
+from whyrl.agent.snapshot import snapshot
+from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError, positive_number, unknown
-from whyrl.core.files import reading
+from whyrl.core.files import printable, reading
 from whyrl.core.preprocessing import Preprocessing
-from whyrl.graph.graph import Outputs
+from whyrl.graph.mode import plain_float32
+from whyrl.graph.reading import Declared
 from whyrl.graph.threads import one_thread
 from whyrl.levels.representation import view_of
 from whyrl.loaders import formats, own_model, sb3
 from whyrl.loaders.networks import try_out
-from whyrl.loaders.normalization import normalize
+from whyrl.loaders.normalization import normalized
+from whyrl.loaders.options import Options
 from whyrl.loaders.sources import locate
 from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.sensors import Tiles
+from whyrl.sensors.spatial import Layout
 
 
 @one_thread()
+@plain_float32()
 def load(
     source: Any,
     *,
     env: Any = None,
     model: Any = None,
-    outputs: Outputs | None = None,
+    outputs: Declared | None = None,
+    layout: Layout | None = None,
     scale: float | None = None,
     device: str = "cpu",
     normalization: Any = None,
@@ -38,35 +47,28 @@ def load(
 
     env: what the agent plays: a name, a Gymnasium environment, or a function that makes one.
     model: the network for a bare state dict: a module, or "file.py:Name", called without arguments.
-    outputs: what a module returns: "q", "logits" or "probabilities". By default "q", unless it ends in a softmax.
-    scale: multiplies the states before the network sees them, such as 1/255.
+    outputs: what a module returns: "q", "logits", "probabilities", or continuous "actions". Without it, a policy is
+        noticed if its outputs are normalised, and any other outputs are played like Q-values.
+    layout: "channels-first" or "channels-last", where neither the network nor the environment shows it.
+    scale: multiplies the states before the network sees them, such as 1/255. In a dict, only the images.
+    device: "cpu" or "cuda".
     normalization: observation statistics: a `VecNormalize`, its saved file, or a dict of `mean` and `var`.
     preprocessing: for Atari, in place of the one that the format implies.
     """
-    if outputs is not None and outputs not in get_args(Outputs):
-        raise unknown("kind of outputs", outputs, get_args(Outputs))
-    device = check_device(device)
-    agent = _open(source, None if model is None else own_model.build(model))
-    if normalization is not None:
-        normalize(agent, normalization)
-    if scale is not None:
-        agent.scale = positive_number("scale", scale)
-        if agent.takes_bytes and scale != 1:
-            raise WhyrlError(
-                f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
-            )
-    elif agent.needs_scale:
+    outputs, layout = _one_of("kind of outputs", outputs, Declared), _one_of("layout", layout, Layout)
+    device, scale = check_device(device), None if scale is None else positive_number("scale", scale)
+    agent = _open(source, Options(None if model is None else own_model.build(model), scale, normalization))
+    if agent.takes_bytes and scale not in (None, 1):
         raise WhyrlError(
-            f"{agent.name} does not record how its input was scaled. Give --scale 1/255 (scale=1/255) if it was "
-            "trained on pixels from 0 to 1, as the selective-LRP paper's agents were, or --scale 1 for raw bytes."
+            f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
         )
-    if normalization is not None or not isinstance(source, str | os.PathLike):
-        agent.network = snapshot(agent.network)
-    agent.network.to(device)
-    agent.device, agent.declared_outputs = device, outputs or agent.declared_outputs
-    agent.env, agent.preprocessing = agent.env if env is None else env, preprocessing or agent.preprocessing
-    agent.view = agent.view or view_of(agent.env)
-    return agent
+    if normalization is not None:
+        agent = normalized(agent, normalization)
+    given = {"env": env, "outputs": outputs, "layout": layout, "scale": scale, "preprocessing": preprocessing}
+    agent = replace(agent, **{name: value for name, value in given.items() if value is not None})
+    if not agent.sensors and (view := view_of(agent.env)):
+        agent = replace(agent, sensors={ONLY: Tiles.of(view)})
+    return replace(agent, network=snapshot(agent.network).to(device), device=device)
 
 
 def as_agent(source: Any) -> Agent:
@@ -74,18 +76,26 @@ def as_agent(source: Any) -> Agent:
 
 
 def check_device(device: Any) -> str:
+    """Apple's GPUs have no float64, which the methods measure in."""
     try:
-        torch.zeros(1, device=device).cpu()
+        torch.zeros(1, dtype=torch.float64, device=device).cpu()
     except (RuntimeError, AssertionError, TypeError) as error:
         raise WhyrlError(f'The device {device!r} is not available here ({str(error)[:80]}). Use "cpu".') from error
     return str(device)
 
 
-def _open(source: Any, module: nn.Module | None) -> Agent:
+def _one_of(what: str, given: Any, choices: Any) -> Any:
+    plain = given.strip().lower().replace("_", "-") if isinstance(given, str) else given
+    if plain is not None and plain not in get_args(choices):
+        raise unknown(what, given, get_args(choices))
+    return plain
+
+
+def _open(source: Any, options: Options) -> Agent:
     if isinstance(source, str | os.PathLike):
-        return _from_file(locate(source), module, source)
+        return _from_file(locate(source), options, source)
     name = type(source).__name__
-    if module is not None and not isinstance(source, Mapping):
+    if options.model is not None and not isinstance(source, Mapping):
         raise WhyrlError(f"model= is the network for a state dict, but the source is a {name}. Leave it out.")
     try:
         if sb3.is_live(source):
@@ -93,24 +103,21 @@ def _open(source: Any, module: nn.Module | None) -> Agent:
         elif isinstance(source, nn.Module):
             agent = Agent(source)
         elif isinstance(source, Mapping):
-            agent = formats.from_checkpoint(source, module)
+            agent = formats.from_checkpoint(source, options.model)
         else:
             raise WhyrlError("an agent is a name, a path, an nn.Module, a state dict or a Stable-Baselines3 model.")
     except WhyrlError as error:
         raise WhyrlError(f"Cannot load this {name}: {error}") from error
-    agent.name = name
-    return agent
+    return replace(agent, name=name)
 
 
-def _from_file(path: Path, module: nn.Module | None, source: str | os.PathLike[str]) -> Agent:
-    with reading(path, "a checkpoint", MAX_BYTES):
-        agent = formats.read(path, module)
-        agent.network = snapshot(agent.network)
-        if agent.input_shape:
-            try_out(agent.network, agent.input_shape)
-    agent.name = os.fspath(source) if os.fspath(source).startswith("pcgrl/") else Path(source).name
+def _from_file(path: Path, options: Options, source: str | os.PathLike[str]) -> Agent:
     beside = path.with_suffix("") / "vecnormalize.pkl"  # Where the RL Zoo keeps it.
-    if path.suffix == ".zip" and beside.is_file():
-        normalize(agent, beside)
-        agent.network = snapshot(agent.network)
-    return agent
+    found = options.normalization is None and path.suffix == ".zip" and beside.is_file()
+    with reading(path, "a checkpoint", MAX_BYTES):
+        agent = formats.read(path, replace(options, normalization=beside) if found else options)
+        agent = replace(agent, network=snapshot(agent.network))
+        if ONLY in agent.sensors:
+            try_out(agent.network, agent.sensors[ONLY].shape)
+    name = os.fspath(source) if os.fspath(source).startswith("pcgrl/") else Path(source).name
+    return replace(normalized(agent, beside) if found else agent, name=printable(name))

@@ -6,7 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.core.sensor import Sensor
+from whyrl.sensors import Image
+from whyrl.sensors.spatial import FIRST
 
 Weights = Mapping[str, Tensor]
 NATURE_STRIDES = (4, 2, 1)
@@ -81,6 +85,11 @@ class Divide(nn.Module):
         return x / self.by
 
 
+class ChannelsFirst(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.permute(0, 3, 1, 2)
+
+
 class FlattenChannelLast(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x.permute(0, 2, 3, 1).flatten(1)
@@ -128,3 +137,8 @@ class QuantileMean(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x.reshape(len(x), self.quantiles, -1).mean(1)
+
+
+def pixels(shape: Sequence[int]) -> dict[str, Sensor]:
+    """The sensors of a network that takes one channel-first image."""
+    return {ONLY: Image(tuple(shape), FIRST)}

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
+from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import reading
 from whyrl.loaders.inert import array, read_pickle
@@ -27,17 +29,18 @@ class Standardise(nn.Module):
         return ((x - self.mean) / self.deviation).clamp(-self.clip, self.clip)
 
 
-def normalize(agent: Agent, statistics: Any) -> None:
+def normalized(agent: Agent, statistics: Any) -> Agent:
     """`statistics` is a `VecNormalize`, its saved file, a dict of `mean` and `var`, or False for none."""
-    layer, agent.missing = _layer(statistics), ""
+    layer, network = _layer(statistics), agent.network
+    if isinstance(network, nn.Sequential) and isinstance(network[0], Standardise):
+        network = network[1]
     if layer is None:
-        return
-    if layer.mean.shape != (agent.input_shape or layer.mean.shape):
+        return replace(agent, network=network)
+    if ONLY in agent.sensors and layer.mean.shape != agent.sensors[ONLY].shape:
         raise WhyrlError(
-            f"The statistics have shape {tuple(layer.mean.shape)}, but the agent's input is {agent.input_shape}."
+            f"The statistics have shape {tuple(layer.mean.shape)}, but the agent takes {agent.sensors[ONLY].shape}."
         )
-    already = isinstance(agent.network, nn.Sequential) and isinstance(agent.network[0], Standardise)
-    agent.network = nn.Sequential(layer, agent.network[1] if already else agent.network)  # type: ignore[index]
+    return replace(agent, network=nn.Sequential(layer, network))
 
 
 def _layer(statistics: Any) -> Standardise | None:

@@ -7,7 +7,8 @@ from typing import Any
 
 from torch import nn
 
-from whyrl.agent import Agent, snapshot
+from whyrl.agent.agent import Agent
+from whyrl.agent.snapshot import snapshot
 from whyrl.core.errors import WhyrlError, unknown
 from whyrl.loaders.tensors import state_dicts, summary, the_one
 

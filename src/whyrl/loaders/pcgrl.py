@@ -7,17 +7,20 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
+from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError
 from whyrl.levels.brief import Brief
 from whyrl.levels.games import GAMES
 from whyrl.levels.representation import Representation
 from whyrl.loaders import networks as net
+from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.sensors import Tiles
 from whyrl.storage.npz import read_arrays
 
 
-def read(archive: zipfile.ZipFile) -> Agent:
+def read(archive: zipfile.ZipFile, options: Options) -> Agent:
     arrays = read_arrays(io.BytesIO(archive.read("parameters")), MAX_BYTES)
     weights = {
         name.removeprefix("model/").removesuffix(":0"): torch.from_numpy(a.astype("f4")) for name, a in arrays.items()
@@ -46,4 +49,4 @@ def read(archive: zipfile.ZipFile) -> Agent:
         trunk = flat(map(take, ("c1", "c2", "c3"), strides)).extend([take("fc1"), nn.ReLU()])
         heads = net.ActorCritic(take("pi"), take("vf"))
     view = Representation(Brief(game.name), representation)
-    return Agent(nn.Sequential(trunk, heads), "", "logits", env=view.env_id, view=view, input_shape=view.shape)
+    return Agent(nn.Sequential(trunk, heads), {ONLY: Tiles.of(view)}, outputs="logits", env=view.env_id)

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import zipfile
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -11,13 +12,20 @@ import numpy as np
 from gymnasium import spaces
 from torch import nn
 
-from whyrl.agent import RECURRENT, Agent
+from whyrl.actions import Discrete
+from whyrl.agent.agent import Agent
+from whyrl.agent.snapshot import RECURRENT
+from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.networks import Weights
-from whyrl.loaders.normalization import normalize
+from whyrl.loaders.normalization import normalized
+from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import read_torch, state_dicts
+from whyrl.sensors import Image
+from whyrl.sensors.recognise import recognise
+from whyrl.sensors.spatial import FIRST
 
 LIVE = "Load it with Stable-Baselines3 and pass the live model to whyrl.load."
 POLICIES = {  # By module: where the weights are, and the default activation.
@@ -36,13 +44,19 @@ def _check_spaces(observation: str, action: str) -> None:
         raise WhyrlError(f"it has {observation.lower()} observations, and whyrl explains arrays (Box) only for now.")
 
 
-def _agent(network: nn.Module, shape: tuple[int, ...], image: bool, *, policy: bool) -> Agent:
-    preprocessing = Preprocessing(stack=min(shape[0], 32), start_actions=(1, 2), zero_start=True)
-    outputs = "logits" if policy else "q"
-    return Agent(network, "", outputs, preprocessing=preprocessing, input_shape=shape, takes_bytes=image)  # type: ignore[arg-type]
+def _agent(network: nn.Module, shape: tuple[int, ...], actions: int, image: bool, *, policy: bool) -> Agent:
+    """It sends an action's number from 0, wherever the environment's own numbers start."""
+    sensor = Image(shape, FIRST) if image else recognise(np.zeros((1, *shape)))
+    return Agent(
+        network,
+        {ONLY: sensor},
+        Discrete.of(actions, "logits" if policy else "q"),
+        takes_bytes=image,
+        preprocessing=Preprocessing(stack=min(shape[0], 32), start_actions=(1, 2), zero_start=True),
+    )
 
 
-def read(archive: zipfile.ZipFile) -> Agent:
+def read(archive: zipfile.ZipFile, options: Options) -> Agent:
     data = json.loads(archive.read("data"))
     module, settings, space = (
         data["policy_class"].get("__module__", ""),
@@ -75,13 +89,12 @@ def read(archive: zipfile.ZipFile) -> Agent:
             parts.append(net.QuantileMean(head[-1].out_features // int(data["action_space"]["n"])))  # type: ignore[index]
     else:
         parts.append(net.ActorCritic(_tower(weights, "pi", activation), _tower(weights, "vf", activation)))
-    agent = _agent(nn.Sequential(*parts), shape, pixels, policy=not prefix)
-    if not prefix and data.get("_last_original_obs") is not None:
-        agent.missing = (
-            "It was trained under VecNormalize, whose statistics are in a file of their own. Give that file with "
+    if not prefix and data.get("_last_original_obs") is not None and options.normalization is None:
+        raise WhyrlError(
+            "it was trained under VecNormalize, whose statistics are in a file of their own. Give that file with "
             "--normalization (in Python, normalization=). If only rewards were scaled, give none (False)."
         )
-    return agent
+    return _agent(nn.Sequential(*parts), shape, int(data["action_space"]["n"]), pixels, policy=not prefix)
 
 
 def _class_name(text: str) -> str:
@@ -162,12 +175,11 @@ def from_live(model: Any) -> Agent:
             f"its {type(policy).__name__} acts in a way of its own. Pass a module that returns its logits."
         )
     pixels = len(space.shape) == 3 and space.dtype == np.uint8 and bool((space.high == 255).all())
-    agent = _agent(network, space.shape, pixels, policy=isinstance(policy, ActorCriticPolicy))
-    if policy is not model:
-        agent.env = _plain_env(model.get_env())
-        if model.get_vec_normalize_env():
-            normalize(agent, model.get_vec_normalize_env())
-    return agent
+    agent = _agent(network, space.shape, policy.action_space.n, pixels, policy=isinstance(policy, ActorCriticPolicy))
+    if policy is model:
+        return agent
+    agent = replace(agent, env=_plain_env(model.get_env()))
+    return normalized(agent, model.get_vec_normalize_env() or False)
 
 
 def _plain_env(vector: Any) -> str | None:

@@ -1,80 +1,142 @@
 """`explain`: check the request, run a method chunk by chunk, and collect an `Explanation`."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
-from whyrl import methods
-from whyrl.agent import chunk_size, finite
-from whyrl.core.errors import WhyrlError
+from whyrl.agent.agent import Agent
+from whyrl.agent.player import Player
+from whyrl.core.actions import Masks
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.explanation import Explanation
 from whyrl.core.progress import track
-from whyrl.graph.graph import read
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.threads import in_threads
-from whyrl.levels.level import Level
-from whyrl.levels.representation import Representation
 from whyrl.loaders.loading import as_agent
-from whyrl.methods.query import Query, action_ids
-from whyrl.methods.sight import unseen
+from whyrl.methods.annotations import annotations
+from whyrl.methods.default import default_method
+from whyrl.methods.own import find
+from whyrl.methods.query import Arrays, Query, Request
+from whyrl.methods.table import Method
 
 
 def explain(
-    agent: Any, states: Any, method: str | Callable[..., Any] | None = None, *, action: Any = None, **options: Any
+    agent: Any,
+    states: Any,
+    method: str | Callable[..., Any] | None = None,
+    *,
+    action: Any = None,
+    component: int | None = None,
+    **options: Any,
 ) -> Explanation:
     """Explain the agent's action in each state.
 
-    states: an `Episode`, a batch (images are `(N, C, H, W)`), or a list of `Level`.
-    method: a name, by default "argmax", or "action-based" for levels. Or your own function
-        `f(agent, states, actions, **options)` that returns a map for each state.
+    states: an `Episode`, a batch of observations or a dict of batches, or a list of `Level`.
+    method: a name. By default "argmax" for images, "shapley" for features and "action-based" for levels.
+        Or your own function `f(agent, states, actions, **options)` that returns a map for each state.
     action: one for all states or one for each. By default the one taken in an episode, else the best.
+    component: one component of a continuous or multi-discrete action. Without it, the whole action is explained:
+        how far it lies from the episode's usual action, along that direction, or its joint log-probability.
     """
+    chosen = None if method is None else find(method)
     agent = as_agent(agent)
-    states = [states] if isinstance(states, Level) else states
-    if method == "reward-based" and agent.view and isinstance(states, list | tuple):  # The position plays no part.
-        states = [agent.view.placed(state) if isinstance(state, Level) else state for state in states]
-    episode = agent.episode_of(states)
-    if episode.rules and agent.view is None:  # A bare module, which the episode shows to be a level agent.
-        agent = replace(
-            agent, view=Representation(episode.rules, episode.representation, episode.observations.shape[2:])
-        )
-    chosen = methods.find(method or ("action-based" if episode.levels else "argmax"))
-    options = chosen.options(options, cells=bool(episode.levels) or episode.observations.ndim < 4)
-    graph, n = agent.graph(episode.observations), len(episode)
-    if episode.action_names and len(episode.action_names) != graph.scores.size:
+    if chosen and not chosen.needs_position:
+        states = _placed(agent, states)
+    player, episode = agent.meet(states)
+    return explain_episode(player, episode, chosen or default_method(player), action, component, options)
+
+
+def explain_episode(
+    player: Player, episode: Episode, method: Method, action: Any, component: int | None, options: dict[str, Any]
+) -> Explanation:
+    """`explain`, for an agent that has met the episode."""
+    sensors = player.sensors.values()
+    for sensor in sensors:
+        sensor.check_explainable()
+    options = method.options(options, cells=not any(sensor.fine_grained for sensor in sensors))
+    request = _request(player, episode, action, component, options.get("forbidden", ()))
+    with plain_float32(player.agent.device):
+        arrays = _run(method, request, options)
+    reasons, about = arrays.pop("reasons", None), arrays.pop("about", {})
+    looks = method.style, method.caption
+    name = player.agent.name
+    return Explanation(method.name, options, arrays, episode, name, player.actions, *looks, component, reasons, about)
+
+
+def _placed(agent: Agent, states: Any) -> Any:
+    for sensor in agent.sensors.values():
+        states = sensor.completed(states)
+    return states
+
+
+def _request(player: Player, episode: Episode, action: Any, component: int | None, forbidden: Any) -> Request:
+    space = player.actions
+    if component is not None:
+        component = whole_number("component", component, 0, len(space.spans) - 1)
+    masks = _without(forbidden, player, episode)
+    given = episode.actions if action is None else action
+    asked = None if given is None else space.read("action", given, len(episode))
+    if asked is not None and not (allowed := space.allows(asked, masks)).all():
+        step = int(allowed.argmin())
         raise WhyrlError(
-            f"The episode has {len(episode.action_names)} actions, but {agent.name} has {graph.scores.size}."
+            f"The action to explain at step {step}, {space.describe(asked[step])}, is masked or forbidden there, "
+            "so the agent has no reason for it. Name another with action=."
         )
-    actions = action_ids("action", episode.actions if action is None else action, episode, graph.scores.size)
-    per_state = graph.branches and chosen.reads_graph
-    size = 1 if per_state else min(chunk_size(graph), chosen.chunk, -(-n // torch.get_num_threads()))
+    return Request(player, episode, asked, masks, component)
 
-    @plain_float32(agent.device)
-    def work(start: int) -> tuple[slice, dict[str, np.ndarray]]:
-        part = slice(start, start + size)
-        query = Query(agent, graph, episode, part, None if actions is None else actions[part])
-        if per_state:
-            query = replace(query, graph=read(agent.network, query.x, graph.outputs, this_state_only=True))
-        outputs = finite(graph.predictions(query.scores).cpu().numpy())
-        found = {**chosen.function(query, **options), "actions": query.actions, "outputs": outputs}
-        if episode.levels:
-            found["unseen"] = unseen(query)
-        if graph.policy and query.graph.value and episode.rewards is not None:  # For the viewer's timeline.
-            found["critic"] = query.value(query.graph.value)[:, 0].cpu().numpy()
-        return part, found
 
-    if size >= n:
-        arrays = work(0)[1]
-    else:
-        starts, arrays = range(0, n, size), {}
-        spread = in_threads if chosen.threads and graph.explicit and agent.device == "cpu" else map
-        for part, found in track(spread(work, starts), f"Explaining ({chosen.name})", len(starts)):
-            arrays = arrays or {name: np.empty((n, *a.shape[1:]), a.dtype) for name, a in found.items()}
-            if found.keys() != arrays.keys():
-                raise WhyrlError("The network's head changes with the state. Explain such states one at a time.")
-            for name, array in found.items():
-                arrays[name][part] = array
-    return Explanation(chosen.name, options, arrays, episode, agent.name, graph.policy, chosen.style, chosen.caption)
+def _without(forbidden: Sequence[Any], player: Player, episode: Episode) -> Masks:
+    """The episode's masks, with some more actions ruled out."""
+    forbidden = list(np.ravel(forbidden))
+    if not forbidden:
+        return episode.masks
+    space = player.actions
+    space.check_rivals("forbidden=", None)
+    masks = np.ones((len(episode), space.size), bool) if episode.masks is None else episode.masks.copy()
+    for action in forbidden:
+        masks[:, space.read("A forbidden action", action, 1)] = False
+    if not masks.any(1).all():
+        raise WhyrlError("Every action is forbidden. Leave at least one.")
+    return masks
+
+
+def _run(method: Method, request: Request, options: dict[str, Any]) -> Arrays:
+    player, count = request.player, len(request.episode)
+    own_graphs = player.graph.branches and method.reads_graph
+    answer = method.start(request, options)
+
+    def work(part: slice) -> Arrays:
+        query = Query(request, part, own_graph=own_graphs)
+        return {"actions": query.actions, "outputs": query.outputs, **annotations(query), **answer(query)}
+
+    size = count
+    if own_graphs:
+        size = 1
+    elif method.chunk:
+        size = min(player.graph.chunk, method.chunk, -(-count // torch.get_num_threads()))
+    if size >= count:
+        return work(slice(None))
+    parts = [slice(start, start + size) for start in range(0, count, size)]
+    threaded = method.threads and player.graph.explicit and player.agent.device == "cpu"
+    results = (in_threads if threaded else map)(plain_float32(player.agent.device)(work), parts)
+    return _gathered(zip(parts, track(results, f"Explaining ({method.name})", len(parts)), strict=True), count)
+
+
+def _gathered(results: Iterable[tuple[slice, Arrays]], count: int) -> Arrays:
+    whole: Arrays = {}
+    for part, found in results:
+        whole = whole or {name: _room_for(value, count) for name, value in found.items()}
+        if found.keys() != whole.keys():
+            raise WhyrlError("The network's head changes with the state. Explain such states one at a time.")
+        for name in found.keys() - {"about"}:
+            whole[name][part] = found[name]
+    return whole
+
+
+def _room_for(value: Any, count: int) -> Any:
+    if isinstance(value, np.ndarray):
+        return np.empty((count, *value.shape[1:]), value.dtype)
+    return [None] * count if isinstance(value, list) else value

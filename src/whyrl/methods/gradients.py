@@ -1,30 +1,32 @@
-"""Gradient methods. They differentiate a Q-value or, as published, a policy's logit."""
+"""Gradient methods. They differentiate a Q-value, a continuous action or, as published, a policy's logit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from whyrl.agent import chunk_size
-from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.core.errors import whole_number
 from whyrl.graph import ops
-from whyrl.graph.graph import Graph
+from whyrl.graph.graph import MEMORY, Graph
 from whyrl.graph.ops import Op
+from whyrl.graph.walk import finish, pull
+from whyrl.kernels.relevance import GRADIENT
 from whyrl.methods import sparse
-from whyrl.methods.backward import as_maps, backward, no_rule
-from whyrl.methods.query import Arrays, Query, Target
+from whyrl.methods.backward import Flow, at_input, backward, no_rule, over_places
+from whyrl.methods.baselines import one_state
+from whyrl.methods.query import Arrays, Query, Sense
+from whyrl.methods.target import ALL, Target
 
 Relu = Literal["plain", "guided", "deconvolution"]
 
 
 @dataclass
 class Gradient:
-    """A `Rule` for the backward walk: the chain rule, with a choice of what a ReLU lets through."""
+    """A `Pass` for the backward walk: the chain rule, with a choice of what a ReLU lets through."""
 
     values: dict[Op, Tensor]
     graph: Graph
@@ -38,123 +40,119 @@ class Gradient:
                 if self.relu != "deconvolution":
                     g = torch.ops.aten.threshold_backward(g[0], self.values[op], 0)[None]
                 return [g if self.relu == "plain" else g.relu()]
-            case ops.Dense() if len(xs[0]) > 4 and xs[0].ndim == 2:
+            case ops.Dense() if xs[0].ndim == 2 and (len(xs[0]) > 4 or op.weight.numel() < ops.SPARSE_FROM):
                 return [g @ op.weight]
             case ops.Layer() if sparse.runs_on(g):
-                last = self.sum_channels and op.inputs[0] is self.graph.input
-                return [sparse.send_down(op, self.values, g, sparse.GRADIENT, last)[0]]
+                last = self.sum_channels and isinstance(op.inputs[0], ops.Input)
+                return [sparse.send_down(op, self.values, g, GRADIENT, last)[0]]
+            case ops.Activation(name="tanh"):
+                return [torch.ops.aten.tanh_backward(g[0], self.values[op])[None]]
+            case ops.Affine():
+                return [g * op.scale]
             case ops.Dueling():
                 g = g.view(1, len(xs[0]), -1, xs[0].shape[1])
                 return [g.sum(2), (g - g.mean(2, keepdim=True) if op.centred else g).flatten(2)]
             case ops.Sum():
                 return [g * factor for factor in op.factors]
         if not self.graph.explicit:
-            self._check_black_box(op, xs[0])
-        return [part[None] for part in ops.pull(op, xs, g[0])]
+            self._check_black_box(op, xs)
+        return [part[None] for part in pull(op, xs, g[0])]
 
-    def _check_black_box(self, op: Op, x: Tensor) -> None:
+    def _check_black_box(self, op: Op, xs: list[Tensor]) -> None:
         try:
             with torch.enable_grad():
-                differentiable = op(x[:1].clone().requires_grad_()).requires_grad
+                differentiable = op(*(x[:1].clone().requires_grad_() for x in xs)).requires_grad
         except RuntimeError:
             differentiable = False
         if self.relu != "plain" or not differentiable:
-            raise no_rule("This gradient method", op)
+            raise no_rule("This gradient method", op, "occlusion, rise and shapley")
 
 
-def _seed(target: Target, name: str, y: Tensor) -> Tensor:
-    if name != "probability":
-        return target.direction(y)[None]
-    return ((target.pick(y) - y.double().softmax(1)) * target.amount(y)[:, None]).float()[None]
+def seed(target: Target, name: str, y: Tensor, states: Any = ALL) -> Tensor:
+    """The gradient at the outputs, as one stream."""
+    through_softmax = name == "probability" or target.aim.squash == "log-probability"
+    return (target.gradient(y, states) if through_softmax else target.direction(y, states))[None]
 
 
-def _at_input(query: Query, name: str, relu: Relu, keep_channels: bool) -> np.ndarray:
+def input_gradients(query: Query, name: str, relu: Relu, keep_channels: bool) -> dict[str, np.ndarray]:
+    """By sensor, over the encoded state's places."""
     graph, target = query.graph, query.target(name)
-    flow = {target.op: _seed(target, name, query.value(target.op))}
+    flow = {target.op: seed(target, name, query.value(target.op))}
     arrived = backward(graph, target.op, flow, Gradient(query.values, graph, relu, not keep_channels))
-    return as_maps(arrived[graph.input], keep_channels)[0]
+    return {sense.name: over_places(at_input(arrived, sense), sense, keep_channels)[0] for sense in query.senses}
+
+
+def _maps(query: Query, name: str, relu: Relu, keep_channels: bool) -> Arrays:
+    gradients = input_gradients(query, name, relu, keep_channels)
+    return query.maps(lambda sense: sense.to_map(gradients[sense.name]))
 
 
 def gradient(query: Query, *, target: str = "action", keep_channels: bool = False) -> Arrays:
     """Simonyan et al. (2014), with its sign, with respect to what the module is given."""
-    return {"maps": query.on_grid(_at_input(query, target, "plain", keep_channels))}
+    return _maps(query, target, "plain", keep_channels)
 
 
 def guided_backprop(query: Query, *, target: str = "action", keep_channels: bool = False) -> Arrays:
     """Springenberg et al. (2015): an active ReLU passes positive gradients only."""
-    return {"maps": query.on_grid(_at_input(query, target, "guided", keep_channels))}
+    return _maps(query, target, "guided", keep_channels)
 
 
 def deconvolution(query: Query, *, target: str = "action", keep_channels: bool = False) -> Arrays:
     """Zeiler and Fergus (2014): every ReLU passes positive gradients only."""
-    return {"maps": query.on_grid(_at_input(query, target, "deconvolution", keep_channels))}
+    return _maps(query, target, "deconvolution", keep_channels)
 
 
 def integrated_gradients(
-    query: Query, *, steps: int = 50, target: str = "action", keep_channels: bool = False
+    query: Query, *, steps: int = 50, baseline: Any = None, target: str = "action", keep_channels: bool = False
 ) -> Arrays:
-    """Sundararajan et al. (2017), from an all-zero input, by Gauss-Legendre quadrature."""
+    """Sundararajan et al. (2017), by Gauss-Legendre quadrature, from a blank input or the mean of `baseline`.
+
+    An agent's memory stays as it was, all along the path.
+    """
     graph, aim = query.graph, query.target(target)
-    alphas, weights = (query.x.new_tensor(part) for part in _quadrature(whole_number("steps", steps, 1, 2000)))
-    # First layers are linear along the path, so one pass each way through them serves every step.
-    cut = [op for op in graph.path(aim.op) if graph.input in op.inputs]
-    cut = cut if all(isinstance(op, ops.Layer) for op in cut) else [graph.input]
-    query.value(aim.op)
-    blank = graph.run(torch.zeros_like(query.x[:1]), aim.op)
+    start = {graph.inputs[name]: x for name, x in one_state(query.request, baseline).items()}
+    totals = _mean_gradients(query, aim, target, dict(start), whole_number("steps", steps, 1, 2000))
+    mean = backward(graph, aim.op, totals, Gradient(query.values, graph))
+
+    def maps(sense: Sense) -> np.ndarray:
+        products = at_input(mean, sense) * (sense.x - start[sense.op])
+        return sense.to_map(over_places(products, sense, keep_channels)[0])
+
+    return query.maps(maps)
+
+
+def _mean_gradients(query: Query, aim: Target, name: str, start: dict[Op, Tensor], steps: int) -> Flow:
+    """The mean gradient along the path from `start`, at the inputs or, where they serve, at the first layers."""
+    graph, y = query.graph, query.value(aim.op)
+    alphas, weights = (y.new_tensor(part) for part in _quadrature(steps))
+    # A first layer is linear along the path, so one pass each way through it serves every step.
+    cut = [op for op in graph.path(aim.op) if any(source in start for source in op.inputs)]
+    if not all(isinstance(op, ops.Layer) for op in cut):
+        cut = list(start)
+    ends = {op: (finish(op, start), query.values[op]) for op in cut}
+    held = [graph.inputs[MEMORY]] if MEMORY in graph.inputs else []
     totals = {op: torch.zeros_like(query.values[op]) for op in cut}
-    size = 2 * chunk_size(graph)
-    for points in torch.arange(len(query) * steps).split(size // steps * steps or size):
-        state, step = points // steps, points % steps
-        values = {op: torch.lerp(blank[op], query.values[op][state], _column(alphas[step], op)) for op in cut}
-        y = ops.evaluate(graph.path(aim.op)[1:], values)[aim.op]
-        seed = _seed(replace(aim, units=aim.units[state.numpy()]), target, y) * weights[step, None]
-        for op, g in backward(graph, aim.op, {aim.op: seed}, Gradient(values, graph), cut).items():
-            for n, part in zip(state.unique(), g[0].split(state.unique(return_counts=True)[1].tolist()), strict=True):
-                totals[op][n] += part.sum(0)
-    flow = {op: total[None] for op, total in totals.items()}
-    mean = backward(graph, aim.op, flow, Gradient(query.values, graph))[graph.input]
-    return {"maps": query.on_grid(as_maps(mean * query.x, keep_channels)[0])}
+    size = max(1, 2 * graph.chunk // steps)  # States at once.
+    for first in range(0, len(query), size):
+        some = np.arange(first, min(first + size, len(query)))
+        for points in torch.arange(steps).split(2 * graph.chunk):
+            states = some.repeat(len(points))
+            values = {op: _along(begin, end[some], alphas[points]) for op, (begin, end) in ends.items()}
+            values |= {op: query.values[op][states] for op in held}
+            top = seed(aim, name, finish(aim.op, values), states) * weights[points].repeat(len(some))[:, None]
+            arrived = backward(graph, aim.op, {aim.op: top}, Gradient(values, graph), cut)
+            for op in arrived.keys() & totals.keys():
+                totals[op][first : first + size] += arrived[op][0].unflatten(0, (len(some), -1)).sum(1)
+    return {op: total[None] for op, total in totals.items()}
+
+
+def _along(begin: Tensor, ends: Tensor, alphas: Tensor) -> Tensor:
+    """Each state's points, one state after another."""
+    shares = alphas.repeat(len(ends)).view(-1, *[1] * (ends.ndim - 1))
+    return torch.lerp(begin, ends[torch.arange(len(ends)).repeat_interleave(len(alphas))], shares)
 
 
 @cache
 def _quadrature(steps: int) -> tuple[np.ndarray, np.ndarray]:
     points, weights = np.polynomial.legendre.leggauss(steps)
     return (points + 1) / 2, weights / 2
-
-
-def _column(values: Tensor, op: Op) -> Tensor:
-    return values.view(-1, *[1] * len(op.shape))
-
-
-def feature_maps(graph: Graph, top: Op) -> list[Op]:
-    """Each convolution's output under `top`, after any normalisation, residual sum and activation."""
-    found: list[Op] = []
-    for op in graph.path(top):
-        if isinstance(op, ops.Conv):
-            found.append(op)
-        elif found and found[-1] in op.inputs and isinstance(op, ops.Activation | ops.Affine | ops.Norm | ops.Sum):
-            found[-1] = op
-    return found
-
-
-def _cam(query: Query, name: str) -> np.ndarray:
-    graph, target = query.graph, query.target(name)
-    if query.x.ndim != 4 or not feature_maps(graph, target.op):
-        raise WhyrlError(
-            "Grad-CAM needs a convolution, and whyrl finds none in this network. Try gradient or occlusion."
-        )
-    last = feature_maps(graph, target.op)[-1]
-    flow = {target.op: _seed(target, name, query.value(target.op))}
-    g = backward(graph, target.op, flow, Gradient(query.values, graph), [last])[last][0]
-    cam = (g.mean((2, 3), keepdim=True) * query.values[last]).sum(1, keepdim=True).relu()
-    return F.interpolate(cam.contiguous(), query.x.shape[2:], mode="bilinear")[:, 0].cpu().numpy()
-
-
-def grad_cam(query: Query, *, target: str = "action") -> Arrays:
-    """Selvaraju et al. (2017), on the last convolution's activations, enlarged bilinearly."""
-    return {"maps": query.on_grid(_cam(query, target))}
-
-
-def guided_grad_cam(query: Query, *, target: str = "action", keep_channels: bool = False) -> Arrays:
-    cam, guided = _cam(query, target), _at_input(query, target, "guided", keep_channels)
-    return {"maps": query.on_grid(guided * (cam[:, None] if keep_channels else cam))}

@@ -1,135 +1,121 @@
-"""What a method is asked: some states, and the action to explain in each."""
+"""What a method is asked: a `Request` is about a whole episode, and a `Query` about a few of its states."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from whyrl.agent import Agent
+from whyrl.agent.player import Player, finite
+from whyrl.core.actions import Aim, Masks
+from whyrl.core.batches import array_name
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, unknown
+from whyrl.core.sensor import Sensor
 from whyrl.graph.graph import Graph
-from whyrl.graph.ops import Op, evaluate
-from whyrl.levels.level import Level
-from whyrl.levels.representation import crop
+from whyrl.graph.ops import Op
+from whyrl.methods.target import Target
 
-Arrays = dict[str, np.ndarray]  # What a method returns.
+Arrays = dict[str, Any]  # What a method returns.
 TARGETS = ("action", "q", "probability", "value", "critic", "advantage")
 
 
 @dataclass(eq=False)
-class Query:
-    agent: Agent
-    graph: Graph
+class Request:
+    player: Player
     episode: Episode
-    part: slice
-    asked: np.ndarray | None
+    asked: np.ndarray | None = None  # The actions to explain. Without them, the best ones.
+    masks: Masks = None
+    component: int | None = None
 
-    def __post_init__(self) -> None:
-        self.states = self.episode.observations[self.part]
-        self.x = self.agent.inputs(self.states)
-        self.values: dict[Op, Tensor] = {self.graph.input: self.x}
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """The agent's mean continuous action over the episode. Choices have no use for one."""
+        if self.player.actions.outputs != "actions":
+            return np.zeros(0)
+        return self.player.scores(self.episode).mean(0, dtype=float).astype(np.float32)
+
+    @cached_property
+    def moves(self) -> np.ndarray | None:
+        """`(N, actions)`: a number for each action, which is the same for those that lead to the same state."""
+        return self.episode.extras.get("moves")
+
+
+@dataclass(frozen=True)
+class Sense:
+    """One sensor's share of a query."""
+
+    name: str
+    sensor: Sensor
+    episode: Episode
+    op: Op  # Its input of the graph,
+    x: Tensor  # and that input's value.
+
+    @property
+    def raw(self) -> np.ndarray:
+        return self.episode.states[self.name]
+
+    def to_map(self, values: np.ndarray) -> np.ndarray:
+        return self.sensor.to_map(values, self.episode)
+
+
+class Query:
+    def __init__(self, request: Request, part: slice = slice(None), *, own_graph: bool = False) -> None:
+        """With `own_graph`, the part is one state, and the network is read anew on it."""
+        self.request, self.part, self.player = request, part, request.player
+        self.episode = request.episode if part == slice(None) else request.episode[part]
+        self.masks = None if request.masks is None else request.masks[part]
+        inputs = self.player.inputs(self.episode.states, self.episode.memories)
+        self.graph: Graph = self.player.graph_for(inputs) if own_graph else self.player.graph
+        self.values = self.graph.values(inputs)
+        self.senses = [
+            Sense(name, sensor, self.episode, self.graph.inputs[name], inputs[name])
+            for name, sensor in self.player.sensors.items()
+        ]
 
     def __len__(self) -> int:
-        return len(self.states)
+        return len(self.episode)
 
     def value(self, op: Op) -> Tensor:
-        return (self.values if op in self.values else evaluate(self.graph.path(op), self.values))[op]
+        return self.graph.compute(op, self.values)
 
     @property
     def scores(self) -> Tensor:
         return self.value(self.graph.scores)
 
     @cached_property
-    def actions(self) -> np.ndarray:
-        return self.scores.cpu().numpy().argmax(1) if self.asked is None else self.asked
+    def outputs(self) -> np.ndarray:
+        return self.player.actions.predictions(finite(self.scores.cpu().numpy()), self.masks)
 
     @cached_property
-    def levels(self) -> list[Level]:
-        return (self.episode.levels or [])[self.part][: len(self)]
-
-    @cached_property
-    def origins(self) -> np.ndarray:
-        """Where the top left corner of each map lies in the network's input."""
-        view = self.agent.view
-        return view.origins(self.levels) if view and self.levels else np.zeros((len(self), 2), np.int64)
+    def best(self) -> np.ndarray:
+        return self.player.actions.best(self.scores.cpu().numpy(), self.masks)
 
     @property
-    def grid(self) -> tuple[int, ...]:
-        """A map's shape."""
-        return self.levels[0].tiles.shape if self.levels else self.states.shape[1:][-2:]
+    def actions(self) -> np.ndarray:
+        return self.best if self.request.asked is None else self.request.asked[self.part]
 
-    def on_grid(self, maps: np.ndarray) -> np.ndarray:
-        """From the input's coordinates to the level's."""
-        return crop(maps, self.origins, self.grid) if self.levels else maps
+    def maps(self, make: Callable[[Sense], np.ndarray], what: str = "maps") -> Arrays:
+        """A method's result, from a function that gives one sensor's maps."""
+        return {array_name(what, sense.name): make(sense) for sense in self.senses}
 
-    def on_input(self, values: np.ndarray, n: int) -> np.ndarray:
-        """From state `n`'s level coordinates to the input's, with zeros outside the level."""
-        return crop(values[None], -self.origins[n : n + 1], self.states.shape[2:])[0] if self.levels else values
-
-    def need_levels(self, method: str, instead: str) -> None:
-        if not self.levels:
-            raise WhyrlError(
-                f"{method} explains a level agent on levels, and these states are not levels. Try {instead}."
-            )
-
-    def target(self, name: str) -> "Target":
-        graph = self.graph
+    def target(self, name: str) -> Target:
+        actions = self.player.actions
         if name not in TARGETS:
             raise unknown("target", name, TARGETS)
-        if name in ("value", "critic") and graph.value:
-            return Target(graph.value, np.zeros(len(self), np.int64))
-        if (name in ("q", "value", "critic") and graph.policy) or (name == "probability" and not graph.policy):
-            has = "a policy that returns no such value" if graph.policy else "a Q-network"
-            raise WhyrlError(f'target="{name}" was asked for, but {self.agent.name} is {has}. Use target="action".')
-        if name in ("value", "critic"):  # Without a value head, a state is worth its best action.
-            return Target(graph.scores, self.scores.cpu().numpy().argmax(1))
-        centred = name == "advantage"
-        return Target(graph.scores, self.actions, centred, softmax=graph.policy and not centred)
+        if name in ("value", "critic") and self.graph.value:
+            one = np.ones((len(self), 1), np.float32)
+            return Target(self.graph.value, Aim(one, one.astype(bool)))
+        has_values = actions.outputs in ("q", "scores")
+        if (name in ("q", "value", "critic") and not has_values) or (name == "probability" and not actions.policy):
+            what = "a Q-network" if has_values else "a policy that returns no such value"
+            raise WhyrlError(f'target="{name}" was asked for, but {self.player.agent.name} is {what}. Use "action".')
+        # Without a value head, a state is worth its best action.
+        return self.target_of(self.best if name in ("value", "critic") else self.actions, lead=name == "advantage")
 
-
-@dataclass(frozen=True)
-class Target:
-    """The number explained: one unit of `op`, less the mean of all if `centred`, or after a `softmax`."""
-
-    op: Op
-    units: np.ndarray
-    centred: bool = False
-    softmax: bool = False
-
-    def pick(self, y: Tensor) -> Tensor:
-        """1 at the explained unit and 0 elsewhere, for outputs `(N, units)`."""
-        return torch.from_numpy(np.arange(self.op.size) == self.units[:, None]).to(y)
-
-    def direction(self, y: Tensor) -> Tensor:
-        """The target's gradient, short of any softmax."""
-        return self.pick(y) - 1 / self.op.size if self.centred else self.pick(y)
-
-    def amount(self, y: Tensor, states: slice = slice(None)) -> Tensor:
-        """The target itself, for outputs `(N, ..., units)`."""
-        y = y.softmax(-1) if self.softmax else y - y.mean(-1, keepdim=True) if self.centred else y
-        return y[torch.arange(len(y)), ..., torch.from_numpy(self.units[states])]
-
-
-def action_ids(name: str, given: Any, episode: Episode, count: int) -> np.ndarray | None:
-    """One action for each state, from numbers or from the episode's names for them."""
-    if given is None:
-        return None
-    if isinstance(given, str):
-        names = [known.lower() for known in episode.action_names]
-        if given.lower() not in names:
-            raise unknown("action", given, names)
-        given = names.index(given.lower())
-    ids = np.asarray(given.cpu() if isinstance(given, Tensor) else given)
-    if ids.dtype.kind not in "iu" or ids.shape not in ((), (len(episode),)):
-        raise WhyrlError(
-            f"{name} must be a whole number, or one for each of the {len(episode)} states, "
-            f"not {ids.dtype} of shape {ids.shape}."
-        )
-    if ids.min() < 0 or ids.max() >= count:
-        bad = ids.min() if ids.min() < 0 else ids.max()
-        raise WhyrlError(f"{name} is {bad}, but the agent's actions run from 0 to {count - 1}.")
-    return np.full(len(episode), ids, np.int64)
+    def target_of(self, actions: np.ndarray, *, lead: bool) -> Target:
+        space, request = self.player.actions, self.request
+        aim = space.aim(actions, self.masks, request.component, request.usual, lead=lead)
+        return Target(self.graph.scores, aim, space.spans)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError, require
 from whyrl.evaluation.statistics import interval
 from whyrl.levels.batch import LevelBatch
@@ -14,6 +14,7 @@ from whyrl.levels.level import Level
 from whyrl.methods.explaining import explain
 from whyrl.papers.damage import KINDS, damage
 from whyrl.play.playouts import play_out
+from whyrl.sensors.tiles import tiles_sensor
 
 STEPS = 100
 TOP = 8
@@ -22,14 +23,14 @@ MEASURES = ("match, top 1", f"match, top {TOP}", "match, upper half", "predicts 
 
 def experiment(agent: Agent, each: int, rng: np.random.Generator) -> tuple[dict[str, Any], list[Level]]:
     """Results by action mode, then by damage kind or "all", then by map. Also returns the damaged levels."""
-    assert agent.view is not None
-    boards = LevelBatch(agent.view, max(100, 8 * each), CHANGES_IN_PLAY)
+    view = tiles_sensor(agent.sensors, "The experiment", "zelda").view
+    boards = LevelBatch(view, max(100, 8 * each), CHANGES_IN_PLAY)
     boards.start(np.arange(len(boards.tiles)), boards.random_tiles(len(boards.tiles), rng), rng)
     made = play_out(agent, boards, rng)
     if made.solved.sum() < 2:
         raise WhyrlError(f"{agent.name} finished too few levels for any to be damaged. Use a better-trained agent.")
     cases = damage(made.tiles[made.solved], each, rng)
-    boards, everyone = LevelBatch(agent.view, len(cases.tiles), 1), np.arange(len(cases.tiles))
+    boards, everyone = LevelBatch(view, len(cases.tiles), 1), np.arange(len(cases.tiles))
     boards.start(everyone, cases.tiles, rng)
     levels, positions = [boards.level(n) for n in range(len(everyone))], boards.positions.copy()
     standing = {name: _standing(maps, cases.cells, rng) for name, maps in _maps(agent, levels, positions, rng).items()}

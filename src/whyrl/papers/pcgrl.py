@@ -1,12 +1,15 @@
 """Tian and Liao's figures 4 to 6: edits on salient tiles, the match rate, and the time a map takes."""
 
 import time
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from torch import nn
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike, make_folder
 from whyrl.graph.threads import one_thread
@@ -16,11 +19,13 @@ from whyrl.levels.edits import best_edits
 from whyrl.levels.games import CHANGES_IN_PLAY, GAMES
 from whyrl.levels.level import Level
 from whyrl.levels.representation import Representation
+from whyrl.loaders import networks
 from whyrl.loaders.loading import load
 from whyrl.methods.explaining import explain
 from whyrl.papers.matching import MEASURES, experiment
 from whyrl.papers.output import table, write_results
 from whyrl.play.playouts import play_out
+from whyrl.sensors.tiles import tiles_sensor
 from whyrl.show import charts
 
 EPISODES = 40
@@ -34,8 +39,8 @@ def reproduce(path: PathLike, models: str | None = None, each: int = 50, seed: i
     zelda = next(iter(agents["zelda"].values()))
     salient = {
         game: {
-            name: _salient_edits(agent, game, min(each, EPISODES), rng)
-            for name, agent in {**own, "random policy": None}.items()
+            name: _salient_edits(agent, min(each, EPISODES), rng)
+            for name, agent in {**own, "random policy": _random_policy(game)}.items()
         }
         for game, own in agents.items()
     }
@@ -65,9 +70,15 @@ def _agents(models: str | None) -> dict[str, dict[str, Agent]]:
     return {game: {file.stem.replace("_", " "): load(file) for file in found} for game, found in files.items()}
 
 
-def _salient_edits(agent: Agent | None, game: str, episodes: int, rng: np.random.Generator) -> dict[str, Any]:
+def _random_policy(game: str) -> Agent:
+    view = Representation(Brief(game), "turtle")
+    layer = networks.layer(torch.zeros(len(view.action_names), prod(view.shape)), None)
+    return load(nn.Sequential(nn.Flatten(), layer), env=view.env_id, outputs="logits")
+
+
+def _salient_edits(agent: Agent, episodes: int, rng: np.random.Generator) -> dict[str, Any]:
     """A tile is salient if it gains something, and lies in the upper half of its reward-based map's range."""
-    view = agent.view if agent and agent.view else Representation(Brief(game), "turtle")
+    view = tiles_sensor(agent.sensors, "The experiment", "zelda").view
     boards, hits, chances = LevelBatch(view, episodes, CHANGES_IN_PLAY), [], []
 
     def note(tiles: np.ndarray, changed: np.ndarray) -> None:

@@ -1,49 +1,62 @@
-"""Let an agent work on many boards at once, for statistics."""
+"""Let an agent work on many levels at once, for statistics."""
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from whyrl.agent import Agent, sample
+from whyrl.agent.agent import Agent
+from whyrl.core.batches import ONLY
 from whyrl.levels.batch import LevelBatch
+from whyrl.play.loops import Loops
+from whyrl.play.rollout import Habit, Result, Sight, rollout
+
+OnEdit = Callable[[np.ndarray, np.ndarray], None]  # Gets the levels about to change, and which of their cells did.
 
 
-@dataclass
-class Outcome:
-    solved: np.ndarray
-    tiles: np.ndarray  # The last levels.
-    edited: np.ndarray  # The cells that were ever changed.
+class Playout:
+    """A batch of levels as a world, and how each has turned out."""
+
+    def __init__(self, boards: LevelBatch, rng: np.random.Generator, on_edit: OnEdit | None, *, greedy: bool) -> None:
+        count = len(boards.tiles)
+        self.solved = np.zeros(count, bool)
+        self.tiles = boards.tiles.copy()  # The last levels.
+        self.edited = np.zeros(boards.tiles.shape, bool)  # The cells that were ever changed.
+        self._boards, self._rng, self._on_edit, self._live = boards, rng, on_edit, np.arange(count)
+        self._loops = [Loops(boards.view.representation) for _ in range(count)] if greedy else []
+
+    def observe(self) -> Sight:
+        return Sight({ONLY: self._boards.observe(self._live)})
+
+    def step(self, actions: np.ndarray) -> Result:
+        boards, live = self._boards, self._live
+        everyones = np.zeros(len(boards.tiles), np.int64)
+        everyones[live] = actions
+        rewards, solved, spent = (part[live] for part in boards.step(everyones, self._rng))
+        changed = boards.tiles[live] != self.tiles[live]
+        edits = changed.any((1, 2))
+        if self._on_edit and edits.any():
+            self._on_edit(self.tiles[live][edits], changed[edits])
+        self.tiles[live], self.solved[live] = boards.tiles[live], solved
+        self.edited[live] |= changed
+        ends = solved | spent
+        if self._loops:
+            ends |= [self._loops[n].closed_by(boards.tiles[n], tuple(boards.positions[n])) for n in live]
+        self._live = live[~ends]
+        return Result(rewards, ends, ~ends)
 
 
 def play_out(
-    agent: Agent | None,
+    agent: Agent,
     boards: LevelBatch,
     rng: np.random.Generator,
     *,
     greedy: bool = False,
     steps: int | None = None,
-    on_edit: Callable[[np.ndarray, np.ndarray], None] | None = None,
-) -> Outcome:
-    """Without an agent, actions are random. `on_edit` gets the levels about to change, and which cells did."""
-    count, choices = len(boards.tiles), len(boards.view.action_names)
-    outcome = Outcome(np.zeros(count, bool), boards.tiles.copy(), np.zeros(boards.tiles.shape, bool))
-    live, idle = np.ones(count, bool), np.zeros(count, int)
-    loop = boards.tiles[0].size if greedy and boards.view.representation != "narrow" else np.inf
-    for _ in range(steps or boards.max_steps):
-        actions, which = np.zeros(count, np.int64), np.flatnonzero(live)
-        outputs = agent.predict(boards.observe(which)) if agent else np.ones((len(which), choices))
-        actions[which] = outputs.argmax(1) if greedy else sample(outputs, rng)
-        _, solved, spent = boards.step(actions, rng)
-        changed = (boards.tiles != outcome.tiles) & live[:, None, None]
-        edits = changed.any((1, 2))
-        if on_edit and edits.any():
-            on_edit(outcome.tiles[edits], changed[edits])
-        outcome.tiles[live] = boards.tiles[live]
-        outcome.edited |= changed
-        outcome.solved |= solved & live
-        idle = (idle + 1) * ~edits
-        live &= ~(solved | spent | (idle > loop))  # With more idle steps than cells, a greedy agent is going round.
-        if not live.any():
-            break
-    return outcome
+    on_edit: OnEdit | None = None,
+) -> Playout:
+    playout, (player, _) = Playout(boards, rng, on_edit, greedy=greedy), agent.meet([boards.level(0)])
+    habit = Habit(player.actions, rng, greedy, epsilon=0)
+    deque(islice(rollout(player, playout, habit), steps or boards.max_steps), maxlen=0)
+    return playout

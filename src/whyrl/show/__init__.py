@@ -1,12 +1,14 @@
 """Pictures, video and the viewer. Needs neither PyTorch nor an emulator."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.explanation import Explanation
 from whyrl.core.files import PathLike, atomic, check_output
+from whyrl.core.merging import merged
 from whyrl.core.progress import track
 from whyrl.show import pictures, viewer
 from whyrl.show.drawing import FPS, Drawing, stream_colours
@@ -78,9 +80,5 @@ def _of_one_episode(explanations: Explanation | Sequence[Explanation]) -> list[E
     results = [explanations] if isinstance(explanations, Explanation) else list(explanations)
     if not results:
         raise WhyrlError("There is no explanation to save.")
-    states = results[0].episode.observations
-    if not all(r.episode.observations is states or np.array_equal(r.episode.observations, states) for r in results):
-        raise WhyrlError(
-            "These explanations are of different states, so they cannot stand side by side. Save each alone."
-        )
-    return results
+    episode = merged([result.episode for result in results])
+    return [result if result.episode is episode else replace(result, episode=episode) for result in results]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whyrl.core.batches import ONLY
 from whyrl.core.episode import Episode
 from whyrl.core.errors import unknown
 from whyrl.core.explanation import Explanation
-from whyrl.core.labels import action_names
 
 Colour = tuple[int, int, int]
 AMBER, BLUE = (255, 176, 0), (64, 156, 255)
@@ -15,6 +15,7 @@ PALETTES = {
     "paper": {"value": (255, 48, 48), "advantage": (40, 255, 80)},
     "colourblind": {"value": BLUE, "advantage": AMBER},
 }
+PANEL_KINDS = {"image": "image", "grid": "image", "features": "vector", "codes": "vector", "tiles": "level"}
 FPS = {"image": 15, "vector": 25, "level": 4}
 GAMMA = 0.7  # Below 1, so that faint relevance still shows.
 RAMPS = {  # For levels, light to dark.
@@ -41,7 +42,8 @@ class Tint:
 class Drawing:
     def __init__(self, explanation: Explanation, palette: str = "paper") -> None:
         self.explanation, self.episode = explanation, explanation.episode
-        self.kind = "level" if self.episode.levels else "vector" if self.episode.observations.ndim == 2 else "image"
+        self.sensor = self.episode.sensors[ONLY]
+        self.kind = PANEL_KINDS[self.sensor.kind]
         self.apart = bool(explanation.streams) and self.kind == "image" and explanation.style == "size"
         if self.apart:
             self.layers = [
@@ -97,14 +99,10 @@ def stream_colours(palette: str) -> dict[str, Colour]:
     return PALETTES[name]
 
 
-def names_of_actions(explanation: Explanation) -> list[str]:
-    return explanation.episode.action_names or action_names(explanation.episode.env, explanation.outputs.shape[1])
-
-
 def own_input(episode: Episode, step: int) -> np.ndarray:
     """What the agent saw, as bytes: a colour image, or the newest frame of a stack."""
-    state = episode.observations[step]
-    image = state if state.ndim == 2 else state.transpose(1, 2, 0) if len(state) == 3 else state[-1]
+    (state,) = episode.sensors[ONLY].encode(episode.observations[step : step + 1])
+    image = state.transpose(1, 2, 0) if len(state) == 3 else state[-1]
     if image.dtype == np.uint8 and image.max() > 1:
         return np.ascontiguousarray(image)
     low, high = min(float(image.min()), 0), max(float(image.max()), 1)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from whyrl.show import image_panel, level_panel, vector_panel
-from whyrl.show.drawing import AMBER, Drawing, names_of_actions
+from whyrl.show.drawing import AMBER, Drawing
 from whyrl.show.text import BRIGHT, DIM, stack, strip
 
 PANELS = {"image": image_panel.draw, "level": level_panel.draw, "vector": vector_panel.draw}
@@ -16,10 +16,11 @@ GAP = 10
 
 def panel(drawing: Drawing, step: int) -> np.ndarray:
     e, parts = drawing.explanation, PANELS[drawing.kind](drawing, step)
+    space = e.action_space
     width, action = max(part.shape[1] for part in parts), e.actions[step]
-    amount = f"{e.outputs[step, action]:.0%}" if e.policy else f"Q {e.outputs[step, action]:.2f}"
+    amount = f"{e.outputs[step, action]:.0%}" if space.policy else f"{space.output_word} {e.outputs[step, action]:.2f}"
     title = strip(width, 17, (e.label, BRIGHT), (f"step {step}" * (len(e) > 1), DIM))
-    move = strip(width, 15, (names_of_actions(e)[action], AMBER), (amount, DIM))
+    move = strip(width, 15, (space.describe(action), AMBER), (amount, DIM))
     note = drawing.note(step) or (e.episode.outcome.partition(":")[0] if step == len(e) - 1 else "")
     return stack([title, move, *parts, strip(width, 13, (note, BRIGHT))], 0)
 

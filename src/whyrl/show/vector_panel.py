@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from whyrl.core.labels import feature_names
 from whyrl.show.drawing import AMBER, BLUE, Drawing
 from whyrl.show.text import BACKGROUND, BRIGHT, DIM, font, stack, strip
 
@@ -20,7 +19,7 @@ def shown_features(drawing: Drawing) -> np.ndarray:
 
 def draw(drawing: Drawing, step: int) -> list[np.ndarray]:
     episode, features, scale = drawing.episode, shown_features(drawing), drawing.layers[0].scale
-    names = feature_names(episode.env, episode.observations.shape[1])
+    names = drawing.sensor.regions().names
     past = (
         np.stack([drawing.tracks(t)[0][features] for t in range(max(0, step + 1 - HISTORY // 2), step + 1)], 1) / scale
     )

@@ -16,9 +16,8 @@ import numpy as np
 
 from whyrl.core.episode import Episode
 from whyrl.core.explanation import Explanation
-from whyrl.core.labels import feature_names
 from whyrl.core.progress import track
-from whyrl.show.drawing import FPS, PALETTES, Drawing, is_aligned, names_of_actions, own_input
+from whyrl.show.drawing import FPS, PALETTES, Drawing, is_aligned, own_input
 from whyrl.show.highlights import key_moments
 from whyrl.show.pages import LOOK, as_script, asset, tile_art
 
@@ -58,14 +57,13 @@ def page(drawings: Sequence[Drawing], moments: list[int], fps: int) -> Iterator[
         "steps": n,
         "fps": fps,
         "block": BLOCK,
-        "policy": first.policy,
+        "policy": first.action_space.policy,
         "aligned": is_aligned(episode),
-        "actionNames": names_of_actions(first),
-        "featureNames": feature_names(episode.env, episode.observations.shape[1])
-        if drawings[0].kind == "vector"
-        else [],
+        "actionNames": first.action_space.names,
+        "outputWord": first.action_space.output_word,
+        "featureNames": drawings[0].sensor.regions().names if drawings[0].kind == "vector" else [],
         "values": _rounded(first.arrays.get("critic", first.outputs.max(1))),
-        "valueName": "confidence" if first.policy and "critic" not in first.arrays else "value",
+        "valueName": "confidence" if first.action_space.policy and "critic" not in first.arrays else "value",
         "rewards": [] if episode.rewards is None else _rounded(episode.rewards),
         "moments": moments,
         "outcome": episode.outcome,

@@ -1,18 +1,20 @@
 """The studio's answer to each request."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from whyrl.agent import Agent, sample
+from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.levels import files
 from whyrl.levels.batch import LevelBatch
 from whyrl.levels.checklist import checklist, route
 from whyrl.levels.level import Level
-from whyrl.methods import METHODS
 from whyrl.methods.explaining import explain
+from whyrl.methods.table import METHODS
+from whyrl.play.design import designs_levels
+from whyrl.sensors import Tiles
 from whyrl.show.pages import LOOK, tile_art
 from whyrl.show.viewer import whole_page
 from whyrl.studio import words
@@ -26,14 +28,13 @@ MAPS = ("action-based", "reward-based")
 
 class Studio:
     def __init__(self, agent: Agent) -> None:
-        if agent.view is not None:
-            agent.predict(np.zeros((1, *agent.view.shape), np.uint8))  # A bare module shows its kind only once it runs.
-        if agent.view is None or agent.outputs == "q":
+        view = designs_levels(agent)
+        if view is None or not agent.meet(np.zeros((1, *view.shape), np.uint8))[0].actions.policy:
             raise WhyrlError(
                 f"The studio needs a policy that designs levels, and {agent.name} is not one. Try: whyrl studio zelda. "
                 "If your own network returns logits, add --outputs logits."
             )
-        self.agent, self.view, self.rng = agent, agent.view, np.random.default_rng()
+        self.agent, self.view, self.rng = agent, view, np.random.default_rng()
 
     def setup(self, _: Data) -> Data:
         hidden = {stat.name for stat in self.view.rules.facts.stats if not stat.public}
@@ -86,7 +87,9 @@ class Studio:
         probabilities = self._probabilities(board)
         if not probabilities.any():
             raise WhyrlError("Every tile is locked, so it can do nothing. Unlock some.")
-        action = int(probabilities.argmax() if data.get("greedy") else sample(probabilities, self.rng))
+        action = int(
+            probabilities.argmax() if data.get("greedy") else self.rng.choice(len(probabilities), p=probabilities)
+        )
         after = self._played(board, action)[0]
         return {
             **as_data(after),
@@ -115,7 +118,7 @@ class Studio:
         if not isinstance(run, list) or not 0 < len(run) <= MOST_STEPS + 1:
             raise WhyrlError(f'Send the run as "run": a list of 1 to {MOST_STEPS + 1:,} levels.')
         boards = [Draft.read(self.view, entry, data.get("criteria")) for entry in run]
-        episode = replace(self.view.episode([b.level for b in boards[:-1] or boards]), rules=boards[0].view.rules)
+        episode = Tiles.of(boards[0].view).episode([b.level for b in boards[:-1] or boards])
         if len(run) > 1:
             actions = [
                 whole_number("action", entry.get("action"), 0, len(self.view.action_names) - 1) for entry in run[:-1]

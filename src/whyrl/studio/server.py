@@ -17,7 +17,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
 from whyrl.graph.threads import one_thread
 from whyrl.show.pages import STATIC

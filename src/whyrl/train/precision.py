@@ -6,10 +6,17 @@ from contextlib import contextmanager
 import torch
 
 
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported()
+    # Builds for Apple's chips have no oneDNN.
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 @contextmanager
 def mixed_precision(device: torch.device) -> Iterator[torch.dtype]:
     """Yields the type that inputs should have."""
-    half = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    half = _has_bfloat16(device)
     with torch.autocast(device.type, torch.bfloat16, enabled=half):
         yield torch.bfloat16 if half else torch.float32
 

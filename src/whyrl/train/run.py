@@ -25,7 +25,16 @@ from whyrl.train import scores
 
 CHECKPOINT, VERSION = "whyrl-checkpoint", 1
 CHECKPOINT_SECONDS = 30
-PREPROCESSING = Preprocessing("emulator-grey", start_actions=())
+PREPROCESSING_SETTINGS: dict[str, Any] = {  # As stored in agents and checkpoints.
+    "pipeline": "emulator-grey",
+    "skip": 4,
+    "stack": 4,
+    "max_noops": 30,
+    "start_actions": (),
+    "zero_start": False,
+    "sticky": 0.0,
+}
+PREPROCESSING = Preprocessing(**PREPROCESSING_SETTINGS)
 
 
 class Trainer(Protocol):
@@ -67,6 +76,8 @@ def train(
     if checkpoint.exists():
         _resume(trainer, checkpoint, job)
         print(f"Going on from step {trainer.step:,}.")
+        if trainer.step > trainer.settings.steps:
+            settings = {**settings, "steps": trainer.step}  # The stored command says what was really trained.
     first, saved = trainer.step, time.monotonic()
     for _ in track(trainer.rounds(), "Training", -((first - trainer.settings.steps) // trainer.settings.round_steps)):
         if trainer.step >= trainer.settings.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
@@ -113,7 +124,7 @@ def _set_up(
     from whyrl.train import dqn
 
     trainer = dqn.Trainer(lambda: AtariEnv(game, PREPROCESSING), _settings(dqn.Settings, settings), device)
-    return trainer, {"environment": game, "preprocessing": asdict(PREPROCESSING)}
+    return trainer, {"environment": game, "preprocessing": PREPROCESSING_SETTINGS}
 
 
 def _settings(kind: Any, given: dict[str, Any]) -> Any:

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.agent import Agent
+from whyrl.agent.agent import Agent
 from whyrl.core.progress import track
 from whyrl.levels.batch import LevelBatch
 from whyrl.levels.games import CHANGES_IN_PLAY
+from whyrl.levels.representation import Representation
+from whyrl.play.design import designs_levels
 from whyrl.play.playouts import play_out
 from whyrl.play.recording import record
 
@@ -15,7 +17,8 @@ FIRST_SEED = 1_000_000  # Training's environments get seeds from 2**31 up.
 
 
 def measure(agent: Agent, count: int | None = None) -> dict[str, Any]:
-    return _design_rates(agent, count or 1000) if agent.view else _game_scores(agent, count or 30)
+    view = designs_levels(agent)
+    return _design_rates(agent, view, count or 1000) if view else _game_scores(agent, count or 30)
 
 
 def _game_scores(agent: Agent, games: int) -> dict[str, Any]:
@@ -25,11 +28,10 @@ def _game_scores(agent: Agent, games: int) -> dict[str, Any]:
     return {"mean": round(float(totals.mean()), 1), "deviation": round(float(totals.std()), 1), "games": games}
 
 
-def _design_rates(agent: Agent, count: int) -> dict[str, Any]:
+def _design_rates(agent: Agent, view: Representation, count: int) -> dict[str, Any]:
     """How often it finishes from random starts, sampling and greedily, and from finished levels with one wrong tile."""
-    assert agent.view is not None
     rng, everyone = np.random.default_rng(FIRST_SEED), np.arange(count)
-    boards, rates = LevelBatch(agent.view, count, CHANGES_IN_PLAY), {}
+    boards, rates = LevelBatch(view, count, CHANGES_IN_PLAY), {}
     for name in ("greedy success", "success"):
         boards.start(everyone, boards.random_tiles(count, rng), rng)
         outcome = play_out(agent, boards, rng, greedy=name != "success")

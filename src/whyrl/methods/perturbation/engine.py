@@ -1,8 +1,4 @@
-"""The change-only engine: push just the difference that a perturbation makes through the network.
-
-A layer's change is a box of places, and within it a list of only the entries that are not zero.
-A dense layer is a convolution over its whole input, so one loop serves all layers.
-"""
+"""The change-only engine: lay a graph out for the kernel that pushes just a perturbation's difference through."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,20 +8,16 @@ import torch
 from torch import Tensor
 
 from whyrl.graph import ops
-from whyrl.graph.graph import Graph
+from whyrl.graph.cells import cells, from_cells, to_cells
+from whyrl.graph.graph import Graph, per_graph
 from whyrl.graph.ops import Op
-from whyrl.kernels.jit import helper, kernel
-from whyrl.kernels.vectors import add_rows, list_nonzeros
+from whyrl.kernels.changes import STAGE, push
 from whyrl.methods.perturbation.masks import Block
-
-FIELDS = "source height width sy sx top left rows columns units pitch weights base exit"
-STAGE = np.dtype([*((name, np.int64) for name in FIELDS.split()), ("slope", np.float32)], align=True)
-ZERO = np.float32(0)
 
 
 @dataclass
 class Engine:
-    """Covers the layers and ReLUs that follow the input. PyTorch runs the rest, from `exits` on."""
+    """Covers the layers and ReLUs that follow an input. PyTorch runs the rest, from `exits` on."""
 
     layers: list[ops.Layer]
     exits: list[Op]
@@ -37,8 +29,8 @@ class Engine:
     ) -> tuple[dict[Op, Tensor], Tensor]:
         """The exits' values `(states * masks, ...)`, and which perturbations reached them."""
         n, p, sizes = len(change), len(block.corners), [op.size for op in self.exits]
-        base = torch.cat([ops.to_cells(values[layer]).flatten(1) for layer in self.layers], 1)
-        out = torch.cat([ops.to_cells(values[op]).flatten(1) for op in self.exits], 1)[:, None].repeat(1, p, 1)
+        base = torch.cat([to_cells(values[layer]).flatten(1) for layer in self.layers], 1)
+        out = torch.cat([to_cells(values[op]).flatten(1) for op in self.exits], 1)[:, None].repeat(1, p, 1)
         changed = torch.zeros(n, p, dtype=torch.bool)
         arrays = (
             base.numpy(),
@@ -48,21 +40,17 @@ class Engine:
             block.weights,
             out.numpy(),
         )
-        _push(self.stages, self.weights, *arrays, changed.numpy())
+        push(self.stages, self.weights, *arrays, changed.numpy())
         parts = zip(self.exits, out.view(n * p, -1).split(sizes, 1), strict=True)
-        return {op: ops.from_cells(part, op.shape) for op, part in parts}, changed
+        return {op: from_cells(part, op.shape) for op, part in parts}, changed
 
 
-def engine_for(graph: Graph, output: Op) -> Engine | None:
-    """None if the engine would cover too little of the work."""
-    if (output, Engine) not in graph.memo:
-        graph.memo[output, Engine] = _build(graph.path(output))
-    return graph.memo[output, Engine]
-
-
-def _build(path: list[Op]) -> Engine | None:
-    uses = Counter(source for op in path for source in op.inputs)
-    stage_of, layers, slopes = {path[0]: 0}, [], [1.0]
+@per_graph
+def engine_for(graph: Graph, source: Op, output: Op) -> Engine | None:
+    """For changes to the input `source`. None if the engine would cover too little of the work."""
+    path = graph.path(output)
+    uses = Counter(below for op in path for below in op.inputs)
+    stage_of, layers, slopes = {source: 0}, [], [1.0]
     for op in path:
         if isinstance(op, ops.Layer) and op.inputs[0] in stage_of:
             stage_of[op] = len(slopes)
@@ -78,11 +66,11 @@ def _build(path: list[Op]) -> Engine | None:
             slopes[stage_of[op]] = op.slope
     rest = [op for op in path if op not in stage_of]
     exits = [op for op in stage_of if op is path[-1] or any(op in later.inputs for later in rest)]
-    if not layers or path[0] in exits or 4 * _work(rest) > _work(path):
+    if not layers or source in exits or 4 * _work(rest) > _work(path):
         return None
     stages, matrices = np.zeros(len(slopes), STAGE), [torch.from_numpy(layer.by_input) for layer in layers]
     stages["slope"], stages["exit"] = slopes, -1
-    stages[["rows", "columns", "units"]] = [_cells(path[0]), *(ops.cells(layer.shape) for layer in layers)]
+    stages[["rows", "columns", "units"]] = [_cells(source), *(cells(layer.shape) for layer in layers)]
     for stage, layer, matrix in zip(stages[1:], layers, matrices, strict=True):
         stage["source"], stage["pitch"] = stage_of[layer.inputs[0]], matrix.shape[1]
         stage["height"], stage["width"] = layer.kernel.shape[1:3]
@@ -97,7 +85,7 @@ def _build(path: list[Op]) -> Engine | None:
 
 def _cells(source: Op) -> tuple[int, ...]:
     """A vector is a row of places with one channel each, so that masks can tell its features apart."""
-    return ops.cells(source.shape if len(source.shape) == 3 else (1, 1, *source.shape)[-3:])
+    return cells((1, 1, *source.shape)[-3:])
 
 
 def _work(path: list[Op]) -> int:
@@ -106,131 +94,3 @@ def _work(path: list[Op]) -> int:
 
 def _starts(sizes: list[int]) -> np.ndarray:
     return np.cumsum([0, *sizes[:-1]])
-
-
-@kernel
-def _push(
-    stages: np.ndarray,
-    weights: np.ndarray,
-    base: np.ndarray,
-    change: np.ndarray,
-    origins: np.ndarray,
-    corners: np.ndarray,
-    masks: np.ndarray,
-    out: np.ndarray,
-    changed: np.ndarray,
-) -> None:
-    """Entry i of a stage's list says that `keys[i]` (column * units + unit) moved by `deltas[i]`.
-
-    `starts` has where each place of the box begins in the list, row by row.
-    """
-    places = entries = pitch = 0
-    for stage in stages:
-        places = max(places, stage.rows * stage.columns)
-        entries = max(entries, stage.rows * stage.columns * stage.units)
-        pitch = max(pitch, stage.pitch)
-    keys, deltas = np.empty((len(stages), entries + 1), np.int32), np.empty((len(stages), entries + 1), np.float32)
-    starts, boxes = np.empty((len(stages), places + 1), np.int64), np.empty((len(stages), 4), np.int64)
-    sums = np.empty(pitch, np.float32)
-    for n in range(len(base)):
-        for p in range(len(masks)):
-            top, left = origins[n, 0] + corners[p, 0], origins[n, 1] + corners[p, 1]
-            if _perturb(change, stages[0].units, n, masks, p, top, left, keys, deltas, starts, boxes):
-                for s in range(1, len(stages)):
-                    if _through(stages, s, weights, base, n, keys, deltas, starts, boxes, sums, out, p):
-                        changed[n, p] |= stages[s].exit >= 0
-
-
-@helper
-def _perturb(
-    change: np.ndarray,
-    channels: int,
-    n: int,
-    masks: np.ndarray,
-    p: int,
-    top: int,
-    left: int,
-    keys: np.ndarray,
-    deltas: np.ndarray,
-    starts: np.ndarray,
-    boxes: np.ndarray,
-) -> int:
-    """List the input's change, and return its length."""
-    rows, columns = change.shape[1], change.shape[2] // channels
-    y0, y1, x0, x1 = max(top, 0), min(top + masks.shape[1], rows), max(left, 0), min(left + masks.shape[2], columns)
-    boxes[0, 0], boxes[0, 1], boxes[0, 2], boxes[0, 3] = y0, y1, x0, x1
-    count = place = 0
-    own_keys, own_deltas, own_starts = keys[0], deltas[0], starts[0]
-    for y in range(y0, y1):
-        weights, line, at = masks[p, y - top, x0 - left :], change[n, y], x0 * channels
-        for x in range(x1 - x0):
-            own_starts[np.uint64(place + x)] = count
-            for _ in range(channels):
-                delta = weights[x] * line[np.uint64(at)]
-                own_keys[np.uint64(count)], own_deltas[np.uint64(count)] = at, delta
-                count += delta != 0
-                at += 1
-        place += max(x1 - x0, 0)
-    starts[0, place] = count
-    return count
-
-
-@helper
-def _through(
-    stages: np.ndarray,
-    s: int,
-    weights: np.ndarray,
-    base: np.ndarray,
-    n: int,
-    keys: np.ndarray,
-    deltas: np.ndarray,
-    starts: np.ndarray,
-    boxes: np.ndarray,
-    sums: np.ndarray,
-    out: np.ndarray,
-    p: int,
-) -> int:
-    """List stage `s`'s change from its source's, and return its length."""
-    stage, source = stages[s], stages[s].source
-    y0, y1, x0, x1 = boxes[source, 0], boxes[source, 1], boxes[source, 2], boxes[source, 3]
-    boxes[s, 0] = boxes[s, 1] = 0
-    if y0 >= y1:
-        return 0
-    row0, row1 = (
-        max(0, (y0 + stage.top - stage.height) // stage.sy + 1),
-        min(stage.rows, (y1 - 1 + stage.top) // stage.sy + 1),
-    )
-    col0 = max(0, (x0 + stage.left - stage.width) // stage.sx + 1)
-    col1 = min(stage.columns, (x1 - 1 + stage.left) // stage.sx + 1)
-    units, pitch, slope, channels = stage.units, stage.pitch, stage.slope, stages[source].units
-    own_keys, own_deltas, count, place = keys[s], deltas[s], 0, 0
-    for row in range(row0, row1):
-        for column in range(col0, col1):
-            starts[s, place] = count
-            place += 1
-            for k in range(pitch):
-                sums[k] = 0
-            top, left, touched = row * stage.sy - stage.top, column * stage.sx - stage.left, 0
-            for y in range(max(top, y0), min(top + stage.height, y1)):
-                line = (y - y0) * (x1 - x0) - x0
-                low, high = starts[source, line + max(left, x0)], starts[source, line + min(left + stage.width, x1)]
-                if low < high:
-                    first = stage.weights + ((y - top) * stage.width - left) * channels * pitch
-                    add_rows(sums, pitch, weights, first, pitch, keys[source], deltas[source], low, high)
-                    touched = 1
-            if not touched:
-                continue
-            at = (row * stage.columns + column) * units
-            before = base[n, stage.base + at :]
-            for k in range(units):
-                old, new = before[k], before[k] + sums[k]
-                sums[k] = (max(new, ZERO) - max(old, ZERO)) + slope * (min(new, ZERO) - min(old, ZERO))
-            count = list_nonzeros(sums, units, column * units, own_keys, own_deltas, count)
-            if stage.exit >= 0:
-                after = out[n, p, stage.exit + at :]
-                for k in range(units):
-                    after[k] += sums[k]
-    starts[s, place] = count
-    if count:
-        boxes[s, 0], boxes[s, 1], boxes[s, 2], boxes[s, 3] = row0, row1, col0, col1
-    return count

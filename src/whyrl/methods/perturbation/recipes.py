@@ -1,55 +1,65 @@
 """The perturbation methods: which masks, which fill, and what is measured."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from whyrl.core.errors import WhyrlError, positive_number, unknown, whole_number
+from whyrl.graph.ops import Op
+from whyrl.methods.baselines import one_state
 from whyrl.methods.perturbation.masks import Discs, Gaussians, Patches, Random, gaussian
-from whyrl.methods.perturbation.run import as_image, measured, scores
-from whyrl.methods.query import Arrays, Query
+from whyrl.methods.perturbation.run import Measure, Perturbation
+from whyrl.methods.query import Arrays, Query, Sense
+from whyrl.methods.target import RULED_OUT
+from whyrl.sensors.tiles import tiles_sensor
 
 MAX_RADIUS = 256
+# For a sense, its masks and what they blend it towards.
+Plan = Callable[[Sense], tuple[Patches | Discs, Tensor]]
 
 
-def occlusion(query: Query, *, patch: int = 2, target: str = "action", forbidden: Sequence[int] = ()) -> Arrays:
-    """Each pixel gets the drop in the target when its patch is blanked in all channels.
+def occlusion(
+    query: Query, *, patch: int = 2, baseline: Any = None, target: str = "action", forbidden: Sequence[int] = ()
+) -> Arrays:
+    """Each pixel gets the drop in the target when its patch is blanked, or set to the mean of `baseline`.
 
-    A policy's probabilities are taken among the actions that are not `forbidden`.
+    The `forbidden` actions count as masked.
     """
-    aim, masks = query.target(target), Patches(_grid(query), whole_number("patch", patch, 1, 4096))
+    aim, side = query.target(target), whole_number("patch", patch, 1, 4096)
+    fills = one_state(query.request, baseline)
+
+    def plan(sense: Sense) -> tuple[Patches, Tensor]:
+        return Patches(_grid(sense), 1 if _single(query, sense) else side), fills[sense.name]
 
     def drop(before: Tensor, after: Tensor, states: slice) -> Tensor:
-        if aim.softmax and len(forbidden):
-            before[..., forbidden] = after[..., forbidden] = -torch.inf
         return aim.amount(before, states) - aim.amount(after, states)
 
-    return _arrays(query, masks.enlarge(scores(query, aim.op, _blank(query), masks, drop)))
+    return _lattice_maps(query, aim.op, plan, drop)
 
 
 def action_based(query: Query, *, target: str = "action") -> Arrays:
     """Tian and Liao, section 3.2: how far the action's probability moves when one tile is blanked."""
-    query.need_levels("action-based", "occlusion")
+    tiles_sensor(query.player.sensors, "action-based", "occlusion")
     return {"maps": np.abs(occlusion(query, patch=1, target=target)["maps"])}
 
 
 def blur(
     query: Query, *, radius: float = 5, stride: int | None = None, sigma: float = 3.0, target: str = "action"
 ) -> Arrays:
-    """Greydanus et al. (2018): half the squared change in all logits or Q-values, or with
-    `target="value"` in the critic, under a local blur. The stride defaults to the radius.
+    """Greydanus et al. (2018): half the squared change in all outputs, or with `target="value"` in the critic,
+    under a local blur. The stride defaults to the radius.
     """
     aim = query.target(target)
-    masks = Gaussians(_grid(query), _stride(stride, radius), positive_number("radius", radius, MAX_RADIUS))
 
     def squared_change(before: Tensor, after: Tensor, states: slice) -> Tensor:
         if target in ("action", "q"):
-            return (before - after).square().sum(2) / 2
+            return ((before - after) * aim.involved(after, states)).square().sum(2) / 2
         return (aim.amount(before, states) - aim.amount(after, states)).square() / 2
 
-    return _arrays(query, masks.enlarge(scores(query, aim.op, _blurred(query, sigma), masks, squared_change)))
+    return _lattice_maps(query, aim.op, _blurring(query, radius, stride, sigma), squared_change)
 
 
 def sarfa(
@@ -62,20 +72,19 @@ def sarfa(
     """
     if fill not in ("blur", "blank", "black"):
         raise unknown("fill", fill, ("blur", "blank"))
-    if radius != 0 or fill == "blur":
-        positive_number("radius", radius, MAX_RADIUS)
-    masks = (Gaussians if fill == "blur" else Discs)(_grid(query), _stride(stride, radius), radius)
-    aim = query.target("action")
-    chosen = aim.pick(query.scores).bool()[:, None]
+    query.player.actions.check_rivals("sarfa", query.request.component)
+    aim = query.target("advantage")
 
     def score(before: Tensor, after: Tensor, states: slice) -> Tensor:
-        dp = ((before.softmax(2) - after.softmax(2)) * chosen[states]).sum(2).clamp(min=0)
-        log_q, log_q_after = (y.masked_fill(chosen[states], -1e30).log_softmax(2) for y in (before, after))
+        chosen, involved = aim.weights(after, states).bool(), aim.involved(after, states)
+        before, after = (y.masked_fill(~involved, RULED_OUT) for y in (before, after))
+        dp = ((before.softmax(2) - after.softmax(2)) * chosen).sum(2).clamp(min=0)
+        log_q, log_q_after = (y.masked_fill(chosen, RULED_OUT).log_softmax(2) for y in (before, after))
         k = 1 / (1 + (log_q.exp() * (log_q - log_q_after)).sum(2))
         return 2 * k * dp / (k + dp)
 
-    filled = _blurred(query, sigma) if fill == "blur" else _blank(query)
-    return _arrays(query, masks.enlarge(scores(query, aim.op, filled, masks, score)))
+    plan = _blurring(query, radius, stride, sigma) if fill == "blur" else _blanking(query, radius, stride)
+    return _lattice_maps(query, aim.op, plan, score)
 
 
 def rise(
@@ -84,34 +93,76 @@ def rise(
     """Petsiuk et al. (2018): random masks, averaged with the target under each as its weight."""
     aim, count = query.target(target), whole_number("masks", masks, 1, 10**6)
     coarse = None if grid is None else whole_number("grid", grid, 1, 256)
-    chosen = Random(_grid(query), count, coarse, positive_number("keep", keep, 1), whole_number("seed", seed, 0, 2**63))
-    total = np.zeros((len(query), *chosen.grid))
-    for block, amounts in measured(query, aim.op, _blank(query), chosen, lambda _, after, s: aim.amount(after, s)):
-        total += np.tensordot(amounts, 1 - block.weights, 1)
-    return _arrays(query, total / (keep * count))
+    keep, seed = positive_number("keep", keep, 1), whole_number("seed", seed, 0, 2**63)
+    blanks = one_state(query.request, None)
+
+    def maps(sense: Sense) -> np.ndarray:
+        chosen = Random(_grid(sense), count, None if _single(query, sense) else coarse, keep, seed)
+        perturbation, total = (
+            Perturbation(query, sense, aim.op, blanks[sense.name]),
+            np.zeros((len(query), *chosen.grid)),
+        )
+        for block, amounts in perturbation.blocks(chosen, lambda _, after, states: aim.amount(after, states)):
+            total += np.tensordot(amounts, 1 - block.weights, 1)
+        return _as_maps(total / (keep * count), sense)
+
+    return query.maps(maps)
 
 
-def _grid(query: Query) -> tuple[int, int]:
-    rows, columns = (1, *query.grid)[-2:]
+def _lattice_maps(query: Query, output: Op, plan: Plan, measure: Measure) -> Arrays:
+    def maps(sense: Sense) -> np.ndarray:
+        masks, fill = plan(sense)
+        return _as_maps(masks.enlarge(Perturbation(query, sense, output, fill).scores(masks, measure)), sense)
+
+    return query.maps(maps)
+
+
+def _blanking(query: Query, radius: float, stride: int | None) -> Plan:
+    if radius != 0:
+        positive_number("radius", radius, MAX_RADIUS)
+    step, blanks = _stride(stride, radius), one_state(query.request, None)
+
+    def plan(sense: Sense) -> tuple[Discs, Tensor]:
+        masks = Discs(_grid(sense), 1, 0) if _single(query, sense) else Discs(_grid(sense), step, radius)
+        return masks, blanks[sense.name]
+
+    return plan
+
+
+def _blurring(query: Query, radius: float, stride: int | None, sigma: float) -> Plan:
+    """Features have no neighbours to blur with, so beside an image they are blanked one by one."""
+    if all(sense.x.ndim == 2 for sense in query.senses):
+        raise WhyrlError("Features have no neighbours to blur with. Use occlusion or shapley.")
+    radius, sigma = positive_number("radius", radius, MAX_RADIUS), positive_number("sigma", sigma, MAX_RADIUS)
+    step = _stride(stride, radius)
+
+    def plan(sense: Sense) -> tuple[Patches | Discs, Tensor]:
+        if sense.x.ndim == 2:
+            return _blanking(query, 0, 1)(sense)
+        return Gaussians(_grid(sense), step, radius), _blurred(sense.x, sigma)
+
+    return plan
+
+
+def _blurred(x: Tensor, sigma: float) -> Tensor:
+    """Each channel on its own. In double precision, flat areas come back unchanged and are skipped."""
+    down, across = (torch.from_numpy(gaussian(size, sigma)).to(x.device) for size in x.shape[2:])
+    return (down @ x.double() @ across.T).float()
+
+
+def _single(query: Query, sense: Sense) -> bool:
+    """Beside an image, sizes are meant for the image, and features and cells are hidden one at a time."""
+    return not sense.sensor.fine_grained and any(other.sensor.fine_grained for other in query.senses)
+
+
+def _grid(sense: Sense) -> tuple[int, int]:
+    rows, columns = (1, *sense.sensor.map_shape)[-2:]
     return rows, columns
 
 
 def _stride(stride: int | None, radius: float) -> int:
-    return whole_number("stride", max(1, int(radius)) if stride is None and np.isreal(radius) else stride, 1, 4096)
+    return max(1, int(radius)) if stride is None else whole_number("stride", stride, 1, 4096)
 
 
-def _arrays(query: Query, maps: np.ndarray) -> Arrays:
-    return {"maps": np.ascontiguousarray(maps, np.float32).reshape(len(query), *query.grid)}
-
-
-def _blank(query: Query) -> Tensor:
-    return query.x.new_tensor(query.agent.blank)
-
-
-def _blurred(query: Query, sigma: float) -> Tensor:
-    """Each channel on its own. In double precision, flat areas come back unchanged and are skipped."""
-    if query.x.ndim == 2:
-        raise WhyrlError('Features have no neighbours to blur with. Use occlusion, or sarfa with fill="blank".')
-    x, sigma = as_image(query.x), positive_number("sigma", sigma, MAX_RADIUS)
-    down, across = (torch.from_numpy(gaussian(size, sigma)).to(x.device) for size in x.shape[2:])
-    return (down @ x.double() @ across.T).float()
+def _as_maps(values: np.ndarray, sense: Sense) -> np.ndarray:
+    return np.ascontiguousarray(values, np.float32).reshape(len(values), *sense.sensor.map_shape)

@@ -1,78 +1,108 @@
-"""Run a set of perturbations, through the engine where it helps and in plain batches elsewhere."""
+"""Run a set of perturbations of one input, through the engine where it helps and in plain batches elsewhere.
+
+Every other input, such as an agent's memory, stays as it was.
+"""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from whyrl.agent import CHUNK_FLOATS, chunk_size, finite
-from whyrl.graph import ops
+from whyrl.agent.player import finite
+from whyrl.graph.cells import to_cells
+from whyrl.graph.graph import CHUNK_FLOATS, Graph, per_graph
 from whyrl.graph.ops import Op
+from whyrl.graph.walk import ancestry, finish
 from whyrl.kernels.pixels import channel_last
 from whyrl.methods import sparse
 from whyrl.methods.perturbation.engine import Engine, engine_for
 from whyrl.methods.perturbation.masks import Block, Masks
-from whyrl.methods.query import Query
+from whyrl.methods.query import Query, Sense
 
 # From outputs before (n, 1, units) and after (n, masks, units), in these states, to scores (n, masks).
 Measure = Callable[[Tensor, Tensor, slice], Tensor]
+# Some states, their outputs under each mask, and which masks changed anything.
 Outputs = Iterator[tuple[slice, Tensor, Tensor]]
 WIDEST_WINDOW = 2500  # Cells. Above this, and above half the input, plain batches are as quick.
 
 
 def as_image(x: Tensor) -> Tensor:
-    """Any batch of states as `(N, channels, rows, columns)`."""
-    return x if x.ndim == 4 else x.view(len(x), 1, -1, x.shape[-1])
+    """Encoded states as `(N, channels, rows, columns)`. Features are one row."""
+    return x if x.ndim == 4 else x.view(len(x), 1, 1, -1)
 
 
-def measured(
-    query: Query, output: Op, fill: Tensor, masks: Masks, measure: Measure
-) -> Iterator[tuple[Block, np.ndarray]]:
-    """Each block of masks, with its scores `(states, masks)`."""
-    before, x = query.value(output), as_image(query.x)
-    change, area = ops.to_cells(fill - x), masks.window[0] * masks.window[1]
-    local = area <= WIDEST_WINDOW or 2 * area <= x[0, 0].numel()
-    engine = engine_for(query.graph, output) if local and sparse.runs_on(x) else None
-    for block in masks.blocks():
-        parts = (
-            _by_engine(engine, query, output, change, block) if engine else _by_batches(query, output, change, block)
-        )
-        scores = []
-        for states, after, changed in parts:
-            base = before[states, None]
-            scores.append(measure(base.double(), torch.where(changed[..., None], after, base).double(), states))
-        yield block, finite(torch.cat(scores).cpu().numpy())
+@dataclass
+class Perturbation:
+    """Blends one sense of a query towards `fill`, and watches `output`."""
+
+    query: Query
+    sense: Sense
+    output: Op
+    fill: Tensor
+
+    def scores(self, masks: Masks, measure: Measure) -> np.ndarray:
+        """`(states, masks)`."""
+        return np.concatenate([part for _, part in self.blocks(masks, measure)], 1)
+
+    def blocks(self, masks: Masks, measure: Measure) -> Iterator[tuple[Block, np.ndarray]]:
+        """Each block of masks, with its scores `(states, masks)`."""
+        before, x = self.query.value(self.output), as_image(self.sense.x)
+        change, origins = to_cells(as_image(self.fill) - x), self.sense.sensor.origins(self.query.episode)
+        area = masks.window[0] * masks.window[1]
+        local = area <= WIDEST_WINDOW or 2 * area <= x[0, 0].numel()
+        engine = engine_for(self.query.graph, self.sense.op, self.output) if local and sparse.runs_on(x) else None
+        for block in masks.blocks():
+            if engine:
+                parts = self._by_engine(engine, change, origins, block)
+            else:
+                parts = self._by_batches(change, origins, block)
+            scores = []
+            for states, after, changed in parts:
+                base = before[states, None]
+                scores.append(measure(base.double(), torch.where(changed[..., None], after, base).double(), states))
+            yield block, finite(torch.cat(scores).cpu().numpy())
+
+    def _by_engine(self, engine: Engine, change: Tensor, origins: np.ndarray, block: Block) -> Outputs:
+        count = len(block.corners)
+        size = max(1, CHUNK_FLOATS // (count * sum(op.size for op in engine.exits)))
+        for start in range(0, len(change), size):
+            states = slice(start, start + size)
+            values = {op: self.query.values[op][states] for op in (*engine.layers, *engine.exits)}
+            exits, changed = engine.run(values, change[states], origins[states], block)
+            fixed = {op: self.query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
+            yield states, finish(self.output, fixed | exits).view(*changed.shape, -1), changed
+
+    def _by_batches(self, change: Tensor, origins: np.ndarray, block: Block) -> Outputs:
+        size, untouched, count = 2 * self.query.graph.chunk, self._untouched(), len(block.corners)
+        for n, state in enumerate(as_image(self.sense.x)):
+            x, delta = state.contiguous(), change[n].permute(2, 0, 1).contiguous()
+            after, differs = x.new_zeros(count, self.output.size), (delta != 0).any(0).float()
+            changed = torch.zeros_like(after[:, 0], dtype=torch.bool)
+            for start in range(0, count, size):
+                part = slice(start, start + size)
+                weights = _spread(block.corners[part] + origins[n], block.weights[part], x.shape[1:]).to(x.device)
+                changed[part] = which = weights.flatten(1) @ differs.flatten() > 0
+                if which.any():
+                    batch = torch.addcmul(x, (weights if which.all() else weights[which])[:, None], delta)
+                    values = {op: self.query.values[op][n].expand(len(batch), *op.shape) for op in untouched}
+                    values[self.sense.op] = channel_last(batch.view(-1, *self.sense.op.shape))
+                    after[part][which] = finish(self.output, values)
+            yield slice(n, n + 1), after[None], changed[None]
+
+    def _untouched(self) -> list[Op]:
+        return untouched(self.query.graph, self.sense.op, self.output)
 
 
-def scores(query: Query, output: Op, fill: Tensor, masks: Masks, measure: Measure) -> np.ndarray:
-    return np.concatenate([part for _, part in measured(query, output, fill, masks, measure)], 1)
-
-
-def _by_engine(engine: Engine, query: Query, output: Op, change: Tensor, block: Block) -> Outputs:
-    size = max(1, CHUNK_FLOATS // (len(block.corners) * sum(op.size for op in engine.exits)))
-    rest = ops.ancestry(output, through=lambda op: op not in engine.exits)
-    for start in range(0, len(query), size):
-        states = slice(start, start + size)
-        values = {op: query.values[op][states] for op in (*engine.layers, *engine.exits)}
-        exits, changed = engine.run(values, change[states], query.origins[states], block)
-        yield states, ops.evaluate(rest, exits)[output].view(*changed.shape, -1), changed
-
-
-def _by_batches(query: Query, output: Op, change: Tensor, block: Block) -> Outputs:
-    graph, size = query.graph, 2 * chunk_size(query.graph)
-    for n in range(len(query)):
-        x, delta = as_image(query.x)[n].contiguous(), change[n].permute(2, 0, 1).contiguous()
-        after, differs = x.new_zeros(len(block.corners), output.size), (delta != 0).any(0).float()
-        changed = torch.zeros_like(after[:, 0], dtype=torch.bool)
-        for start in range(0, len(after), size):
-            part = slice(start, start + size)
-            weights = _spread(block.corners[part] + query.origins[n], block.weights[part], x.shape[1:]).to(x.device)
-            changed[part] = which = weights.flatten(1) @ differs.flatten() > 0
-            if which.any():
-                batch = torch.addcmul(x, (weights if which.all() else weights[which])[:, None], delta)
-                after[part][which] = graph.run(channel_last(batch.view(-1, *query.x.shape[1:])), output)[output]
-        yield slice(n, n + 1), after[None], changed[None]
+@per_graph
+def untouched(graph: Graph, source: Op, output: Op) -> list[Op]:
+    """The highest operations under `output` that a change to `source` does not reach. They need not be run again."""
+    touched = {source}
+    for op in graph.path(output):
+        if touched.intersection(op.inputs):
+            touched.add(op)
+    return [op for op in ancestry(output, through=touched.__contains__) if op not in touched]
 
 
 def _spread(corners: np.ndarray, weights: np.ndarray, shape: torch.Size) -> Tensor:

@@ -126,7 +126,7 @@ function start() {
   document.title = `${about.agent} · whyrl`;
   $("agent").textContent = about.agent;
   $("env").textContent = [about.env !== about.agent && about.env, `${about.steps} steps`].filter(Boolean).join(" · ");
-  $("bars-title").textContent = about.policy ? "Chance of each action" : "Q-value of each action";
+  $("bars-title").textContent = `${capital(about.outputWord)} of each action`;
   $("value-name").textContent = about.valueName;
   $("outcome").textContent = about.outcome;
   $("ending").hidden = !about.outcome && !about.final;

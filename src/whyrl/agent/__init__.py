@@ -1,0 +1,1 @@
+"""A trained network, and what it takes to feed it."""

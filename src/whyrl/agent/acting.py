@@ -1,0 +1,58 @@
+"""What a network's outputs do, from what its file, the user, the environment and the episode each say."""
+
+from dataclasses import replace
+
+from whyrl.actions import Continuous, Discrete, MultiDiscrete
+from whyrl.agent.blueprint import Blueprint
+from whyrl.core.actions import Actions
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError
+from whyrl.core.labels import action_names
+from whyrl.graph.graph import Graph
+from whyrl.graph.reading import Declared
+
+
+def declared_outputs(agent: Blueprint, offered: Actions | None) -> Declared | None:
+    """`offered` is the environment's actions. Where they are continuous, a network can return nothing else."""
+    if agent.outputs:
+        return agent.outputs
+    if agent.actions and agent.actions.outputs != "scores":
+        return agent.actions.outputs
+    return "actions" if isinstance(offered, Continuous) else None
+
+
+def actions_for(agent: Blueprint, graph: Graph, offered: Actions | None, episode: Episode) -> Actions:
+    own = agent.actions or _of_bare_module(agent, graph, offered, episode)
+    if offered and (offered.kind, offered.spans) != (own.kind, own.spans):
+        where = episode.env or "The environment"
+        raise WhyrlError(
+            f"{where} has {_counted(offered)}, but {agent.name} has {_counted(own)}. Is it the right game?"
+        )
+    if own.outputs != graph.kind:
+        own = replace(own, outputs=graph.kind)
+    known = action_names(agent.env, own.size) if isinstance(agent.env, str) else []
+    names = tuple(episode.action_names or (offered.names if offered else known))
+    return own.named(names) if names and names != own.names else own
+
+
+def _of_bare_module(agent: Blueprint, graph: Graph, offered: Actions | None, episode: Episode) -> Actions:
+    size, continuous = graph.scores.size, graph.kind == "actions"
+    if offered and offered.size == size and isinstance(offered, Continuous) == continuous:
+        return offered
+    if continuous:
+        return Continuous.unbounded(size)
+    logged = episode.actions
+    if not offered and logged is not None and logged.ndim == 2 and logged.shape[1] > 1:
+        raise WhyrlError(
+            f"Each action is {logged.shape[1]} numbers, and nothing says what {agent.name}'s outputs are. Load it with "
+            'outputs="actions" if they are continuous, or with its env= if they are several choices.'
+        )
+    return Discrete.of(size, graph.kind)
+
+
+def _counted(actions: Actions) -> str:
+    if isinstance(actions, Continuous):
+        return f"continuous actions of size {actions.size}"
+    if isinstance(actions, MultiDiscrete):
+        return f"choices among {', '.join(map(str, actions.sizes))} options"
+    return f"{actions.size} actions"

@@ -1,0 +1,1 @@
+"""Gymnasium environments: making one, and reading what it gives and takes."""

@@ -1,0 +1,66 @@
+"""One Gymnasium environment as a world to play in."""
+
+from typing import Any
+
+import numpy as np
+
+from whyrl.agent.agent import Agent
+from whyrl.agent.player import Player
+from whyrl.core.batches import by_name, numbers
+from whyrl.core.episode import Episode
+from whyrl.core.preprocessing import Preprocessing
+from whyrl.environments.making import Env, name_of
+from whyrl.environments.spaces import actions_of, entries_of, sensors_of
+from whyrl.play.rollout import Result, Sight
+
+
+class GymWorld:
+    """It resets `env` with the seed, and meets the agent there.
+
+    With `restart`, a new game follows each one that ends. With `notes`, each sight has what a recorder keeps: the
+    `lives`, whatever an `extras()` method of the environment returns, and with `frames` the `frame`.
+    """
+
+    player: Player
+    first: Episode  # The first state, with all that is known of the episode before it is played.
+
+    def __init__(
+        self, agent: Agent, env: Env, seed: int, *, restart: bool = False, notes: bool = False, frames: bool = False
+    ) -> None:
+        self.env, self.restart, self.notes, self.frames = env, restart, notes, frames
+        entries_of(env.observation_space)
+        offered = actions_of(env)
+        self._masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+        self.observation, self.info = env.reset(seed=seed)
+        sight = self._sight()
+        first = Episode(sight.states, masks=sight.masks)
+        first.sensors, first.action_space = sensors_of(env, sight.states), offered
+        first.env, first.seed, first.origin = name_of(env), seed, {"agent": agent.name}
+        if isinstance(preprocessing := getattr(env, "preprocessing", None), Preprocessing):
+            first.preprocessing = preprocessing
+        self.player, self.first = agent.meet(first)
+
+    def observe(self) -> Sight:
+        sight = self._sight()
+        if self.notes:
+            sight.notes = self._notes()
+        return sight
+
+    def step(self, actions: np.ndarray) -> Result:
+        action = self.player.actions.to_env(actions[0])
+        self.observation, reward, terminated, truncated, self.info = self.env.step(action)
+        ended = bool(terminated or truncated)
+        if ended and self.restart:
+            self.observation, self.info = self.env.reset()
+        return Result(np.array([reward], float).reshape(1), np.array([ended]), np.array([self.restart or not ended]))
+
+    def _sight(self) -> Sight:
+        """Copied, since an environment may write its next observation into the same array."""
+        states = {name: numbers("observations", entry)[None] for name, entry in by_name(self.observation).items()}
+        return Sight(states, None if self._masks is None else np.hstack(self._masks()).astype(bool)[None])
+
+    def _notes(self) -> dict[str, Any]:
+        notes: dict[str, Any] = {"extras": getattr(self.env, "extras", dict)(), "lives": self.info.get("lives")}
+        if self.frames and self.env.render_mode == "rgb_array":
+            notes["frame"] = np.asarray(self.env.render())
+        return notes
