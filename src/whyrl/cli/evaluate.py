@@ -8,9 +8,11 @@ from typer import Argument, Option
 
 import whyrl
 from whyrl.cli import options as o
+from whyrl.cli.loading import Loading, with_loading
 from whyrl.core.files import check_output, printable
 
 
+@with_loading
 def evaluate(
     agents: Annotated[list[str], Argument(help=o.AGENT_HELP)],
     output: Annotated[Path, Option("--output", "-o", help=".html, .csv or .json.")] = Path("report.html"),
@@ -21,23 +23,17 @@ def evaluate(
     steps: Annotated[int, Option(help="States from each episode.")] = 200,
     episodes: Annotated[int, Option(help="Episodes, each with its own seed.")] = 1,
     seed: o.Seed = 0,
-    env: o.Env = None,
-    model: o.Model = None,
-    outputs: o.Outputs = None,
-    scale: o.Scale = None,
-    normalization: o.Normalization = None,
     workers: o.Workers = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")] = None,
-    device: o.Device = "cpu",
+    *,
+    loading: Loading,
 ) -> None:
     """Score methods against controls. Finished parts are kept in OUTPUT.parts, so a rerun goes on from there."""
     from whyrl.evaluation.report import SUFFIXES
 
     check_output(output, SUFFIXES)
     methods = [*map(o.method, method or [])]
-    players = [
-        whyrl.load(a, device=device, **o.load_options(env, model, outputs, scale, normalization)) for a in agents
-    ]
+    players = [loading.load(agent) for agent in agents]
     if len({player.name for player in players}) < len(players):  # Files of one name, in different folders.
         players = [replace(player, name=printable(a)) for player, a in zip(players, agents, strict=True)]
     where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cache": f"{output}.parts"}

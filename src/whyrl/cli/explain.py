@@ -7,9 +7,11 @@ from typer import Argument, Option
 
 import whyrl
 from whyrl.cli import options as o
+from whyrl.cli.loading import Loading, with_loading
 from whyrl.core.errors import WhyrlError
 
 
+@with_loading
 def explain(
     agent: Annotated[str, Argument(help=o.AGENT_HELP)],
     output: o.Picture = Path("run.html"),
@@ -17,11 +19,6 @@ def explain(
     steps: Annotated[int | None, Option(help="Steps to play. [default: 1000, or one level]")] = None,
     whole_game: Annotated[bool, Option("--whole-game", help="Play one game to its end instead.")] = False,
     seed: o.Seed = 0,
-    env: o.Env = None,
-    model: o.Model = None,
-    outputs: o.Outputs = None,
-    scale: o.Scale = None,
-    normalization: o.Normalization = None,
     level: Annotated[
         Path | None, Option(metavar="FILE", help="A level to repair: a character grid, CSV or JSON.")
     ] = None,
@@ -30,7 +27,8 @@ def explain(
     greedy: Annotated[bool, Option("--greedy", help="Always take the best action.")] = False,
     highlights: o.Highlights = None,
     palette: o.Palette = "paper",
-    device: o.Device = "cpu",
+    *,
+    loading: Loading,
 ) -> None:
     """Let an agent play, and show why it did what it did."""
     from whyrl.play.design import designs_levels
@@ -38,7 +36,7 @@ def explain(
 
     check_request(output, palette, highlights)
     methods: list[tuple[Any, dict[str, Any]]] = [*map(o.method, method or [])] or [(None, {})]
-    player = whyrl.load(agent, device=device, **o.load_options(env, model, outputs, scale, normalization))
+    player = loading.load(agent)
     play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
     view = designs_levels(player)
     if level:

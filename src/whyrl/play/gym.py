@@ -23,6 +23,8 @@ class GymWorld:
 
     player: Player
     first: Episode  # The first state, with all that is known of the episode before it is played.
+    terminated = False  # Whether the last step ended the game by its rules, and not by a time limit,
+    last_info: dict[str, Any]  # and what the environment said then, before any restart.
 
     def __init__(
         self, agent: Agent, env: Env, seed: int, *, restart: bool = False, notes: bool = False, frames: bool = False
@@ -32,6 +34,7 @@ class GymWorld:
         offered = actions_of(env)
         self._masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
         self.observation, self.info = env.reset(seed=seed)
+        self.last_info = self.info
         sight = self._sight()
         first = Episode(sight.states, masks=sight.masks)
         first.sensors, first.action_space = sensors_of(env, sight.states), offered
@@ -50,6 +53,7 @@ class GymWorld:
         action = self.player.actions.to_env(actions[0])
         self.observation, reward, terminated, truncated, self.info = self.env.step(action)
         ended = bool(terminated or truncated)
+        self.terminated, self.last_info = bool(terminated), self.info
         if ended and self.restart:
             self.observation, self.info = self.env.reset()
         return Result(np.array([reward], float).reshape(1), np.array([ended]), np.array([self.restart or not ended]))
