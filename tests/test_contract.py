@@ -12,11 +12,12 @@ from torch import nn
 import whyrl
 from whyrl.methods.table import METHODS
 
-GENERAL = [name for name in METHODS if not name.endswith("-based")]
+GENERAL = [name for name in METHODS if name not in ("action-based", "reward-based", "forecast", "objects")]
 
 
 def quick(method):
-    return {"masks": 40} if method == "rise" else {}
+    halves = {"parts": [np.s_[:3], np.s_[3:]], "baseline": 0}
+    return {"rise": {"masks": 40}, "shapley": halves}.get(method, {})
 
 
 @pytest.mark.parametrize("name", ["dueling", "policy", "batch norm", "control flow"])
@@ -47,7 +48,7 @@ def test_vectors_get_a_value_for_each_feature_or_a_refusal(method):
         with pytest.raises(whyrl.WhyrlError, match="occlusion"):
             whyrl.explain(network, x, method)
     else:
-        maps = whyrl.explain(network, x, method).maps
+        maps = whyrl.explain(network, x, method, **quick(method)).maps
         assert maps.shape == (6, 5)
         assert maps.any()
 
@@ -177,7 +178,6 @@ def remembering(self, x):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: nn.Sequential(nn.Flatten(), nn.GRUCell(429, 4)), "recurrent"),
         (lambda: Custom(remembering, net=plain()), "memory"),
         (lambda: plain(Custom(lambda _, x: F.dropout(x))), "random"),
         (lambda: Custom(lambda self, x: (self.net(x), self.net(x)), net=plain()), "continuous"),

@@ -89,7 +89,7 @@ def linear(weight, bias):
 def test_dueling_by_hand(path, v_bias, action, value, advantage, unassigned):
     parts = {"v": linear([[2, 1]], [v_bias]), "a": linear([[3, 1], [-1, 1]], [0, 0])}
     network = Custom(lambda self, x: usual_head(self.v(x), self.a(x)), **parts)
-    result = whyrl.explain(network, np.array([[1.0, 2.0]]), action=action)
+    result = whyrl.explain(network, np.array([[1.0, 2.0]]), "argmax", action=action)
     found = [*result.streams["value"][0], *result.streams["advantage"][0], result.unassigned[0]]
     assert found == pytest.approx([*value, *advantage, unassigned], abs=1e-6)
 
@@ -150,7 +150,7 @@ def test_finds_shared_and_split_layers():
         return usual_head(*self.both(self.hidden(x).relu()).split([1, 3], 1))
 
     x, parts = states(shape=(5,), low=-1), {"hidden": hidden, "v": v, "a": a, "both": both}
-    first, second = (whyrl.explain(Custom(forward, **parts), x).streams for forward in (halves, one_head))
+    first, second = (whyrl.explain(Custom(forward, **parts), x, "argmax").streams for forward in (halves, one_head))
     for name in ("value", "advantage"):
         assert first[name].any()
         close(first[name], second[name])

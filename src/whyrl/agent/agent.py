@@ -43,12 +43,6 @@ class Agent(Blueprint):
 
     def meet(self, states: Any) -> tuple[Player, Episode]:
         """The agent made ready for these states, and the states as a checked episode with sensors."""
-        if (self.memory or self.masked) and not isinstance(states, Episode):
-            what = "has a memory" if self.memory else "was trained with action masks"
-            raise WhyrlError(
-                f"{self.name} {what}, so states alone do not say what it does. Give a recorded episode, or "
-                f"whyrl.Episode(observations, {'ends=...' if self.memory else 'masks=...'})."
-            )
         episode = as_episode(self, states)
         check_same_game(self, episode)
         from_env, offered = ({}, episode.action_space) if episode.action_space else self._shown_by_env
@@ -59,7 +53,14 @@ class Agent(Blueprint):
         player = Player(self, episode.sensors, actions_for(self, wiring.graph, offered, episode), wiring)
         player.check(episode.states)
         self._check_masks(player.actions, episode)
-        return player, remembered(player, episode, self.fingerprint) if self.memory else episode
+        if not player.remembers:
+            return player, episode
+        if not isinstance(states, Episode):
+            raise WhyrlError(
+                f"{self.name} has a memory, so states alone do not say what it does. Give a recorded episode, or "
+                "whyrl.Episode(observations, ends=...) with the steps in order from the start of a game."
+            )
+        return player, remembered(player, episode, self.fingerprint)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -95,7 +96,7 @@ class Agent(Blueprint):
         masks = episode.masks
         if masks is None and self.masked:
             raise WhyrlError(
-                f"{self.name} was trained with action masks, and there are none. Give Episode(..., masks=), "
+                f"{self.name} was trained with action masks, and there are none. Give whyrl.Episode(..., masks=), "
                 "or an environment with an action_masks() method."
             )
         if masks is None:

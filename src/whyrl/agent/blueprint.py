@@ -29,5 +29,6 @@ class Blueprint:
     masked: bool = False  # It was trained with action masks, and means nothing without them.
     device: str = "cpu"
     env: Any = None  # A name, an environment or a factory.
+    wrappers: tuple[Any, ...] = ()  # What its training put around `env`, innermost first. Play does so again.
     preprocessing: Preprocessing = field(default_factory=Preprocessing)  # Used if `env` names an Atari game.
     metadata: Mapping[str, Any] = field(default_factory=dict, repr=False)

@@ -30,6 +30,11 @@ class Player:
     def graph(self) -> Graph:
         return self.wiring.graph
 
+    @property
+    def remembers(self) -> bool:
+        """A network may use its recurrent layers within one step, and carry nothing to the next."""
+        return MEMORY in self.graph.outputs
+
     def inputs(self, states: Named, memories: np.ndarray | None = None) -> Tensors:
         return tensors(self.agent, self.sensors, states, memories)
 
@@ -39,7 +44,7 @@ class Player:
         with plain_float32(self.agent.device):
             values = graph.values(self.inputs(states, memories))
             scores = finite(graph.compute(graph.scores, values).cpu().numpy())
-            if not self.agent.memory:
+            if not self.remembers:
                 return scores, None
             return scores, graph.compute(graph.outputs[MEMORY], values).cpu().numpy()
 

@@ -17,8 +17,6 @@ def snapshot(module: nn.Module, *, check: bool = True) -> nn.Module:
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         module = module.module
     module = getattr(module, "_orig_mod", module)  # From torch.compile.
-    if any(isinstance(part, nn.RNNBase | nn.RNNCellBase) for part in module.modules()):
-        raise WhyrlError(f"Cannot explain {type(module).__name__}: {RECURRENT}")
     if check:
         _check_weights(module)
     cached = (value for part in module.modules() for value in vars(part).values() if isinstance(value, Tensor))

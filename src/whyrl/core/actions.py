@@ -83,6 +83,15 @@ class Actions:
         """For each pair, whether a person would call them different actions."""
         raise NotImplementedError
 
+    def leads(self, scores: np.ndarray, action: np.ndarray, same: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+        """For each row of scores, how far one action is from giving way to another. Below 0, it has.
+
+        `same` marks the outputs that stand for the action's move, and `rivals` the others that take part.
+        """
+        own, others = (np.where(marked, scores, -np.inf) for marked in (same, rivals))
+        spans = [span for span in self.spans if same[span].any()]
+        return np.min([own[:, span].max(1) - others[:, span].max(1) for span in spans], 0)
+
     def describe(self, action: Any, component: int | None = None) -> str:
         raise NotImplementedError
 

@@ -21,6 +21,7 @@ class Preprocessing:
     zero_start: the stack starts as black frames, not as copies of the first one.
     every_life: where there are start_actions, a lost life counts as a reset, as in the usual training wrappers.
     full_actions: all 18 actions, and not only those that the game uses.
+    gap: frames between the two screens whose maximum is taken. Above 1 if the emulator skipped frames by itself.
     """
 
     pipeline: Pipeline = "grey-resize"
@@ -32,11 +33,13 @@ class Preprocessing:
     sticky: float = 0.0
     every_life: bool = True
     full_actions: bool = False
+    gap: int = 1
 
     def __post_init__(self) -> None:
         if self.pipeline not in get_args(Pipeline):
             raise unknown("pipeline", self.pipeline, get_args(Pipeline))
         whole_number("skip", self.skip, 1, 60)
+        whole_number("gap", self.gap, 1, max(1, self.skip - 1))
         whole_number("stack", self.stack, 1, 32)
         whole_number("max_noops", self.max_noops, 0, 1000)
         if not isinstance(self.sticky, Real) or not 0 <= self.sticky < 1:

@@ -28,10 +28,10 @@ class Caller:
     def __call__(self, inputs: Tensors) -> Tensors:
         observation = as_given({name: sensor.present(inputs[name]) for name, sensor in self.takes.items()})
         result = self.network(observation, inputs[MEMORY]) if MEMORY in inputs else self.network(observation)
-        return dict(result) if isinstance(result, dict) and SCORES in result else _named(result)
+        return dict(result) if isinstance(result, dict) and SCORES in result else named_outputs(result)
 
 
-def _named(result: Any) -> Tensors:
+def named_outputs(result: Any) -> Tensors:
     parts = list(result) if isinstance(result, tuple | list) else [result]
     if len(parts) in (1, 2) and all(isinstance(part, Tensor) and part.is_floating_point() for part in parts):
         scores, *value = sorted(parts, key=lambda part: -part.numel())

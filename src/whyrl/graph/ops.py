@@ -175,6 +175,17 @@ class Sum(Op):
         return total
 
 
+class Gated(Op):
+    """A signal times a gate, as in an LSTM or a GRU."""
+
+    @property
+    def carriers(self) -> Sequence[Op]:
+        return self.inputs[:1]
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        return xs[0] * xs[1]
+
+
 @dataclass(eq=False, repr=False)
 class Function(Op):
     """An operation that PyTorch computes for us. Its class says which LRP rule applies."""

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from whyrl.graph import ops
 from whyrl.graph.cells import to_cells
+from whyrl.graph.graph import MEMORY
 from whyrl.graph.ledger import Ledger
 
 
@@ -83,9 +84,29 @@ def _add(ledger: Ledger, call: Call, x: Any, y: Any, alpha: float = 1) -> Tensor
 def _scale(ledger: Ledger, call: Call, x: Any, y: Any = -1, rounding_mode: str | None = None) -> Tensor | None:
     if call.name == "mul" and not ledger.follows(x):
         x, y = y, x
+    if call.name == "mul" and ledger.follows(y):
+        return _gated(ledger, call, x, y)
     if ledger.follows(y) or rounding_mode:
         return None
     return _affine(ledger, x, call.result, 1 / y if call.name == "div" else y, 0)
+
+
+def _gated(ledger: Ledger, call: Call, *factors: Tensor) -> Tensor | None:
+    """Only in a network with memory is a sigmoid known to be a gate."""
+    if MEMORY not in ledger.inputs or factors[0].shape != factors[1].shape or len(factors[0]) != 1:
+        return None
+    signal, gate = sorted((ledger.read(ledger.ids(factor)[0]) for factor in factors), key=_is_gate)
+    return ledger.new(ops.Gated([signal, gate], signal.shape)) if _is_gate(gate) and not _is_gate(signal) else None
+
+
+def _is_gate(op: ops.Op) -> bool:
+    """A sigmoid, or one less it."""
+    op = op.inputs[0] if isinstance(op, ops.Affine) else op
+    return isinstance(op, ops.Pointwise) and op.name == "sigmoid"
+
+
+def _sigmoid(ledger: Ledger, call: Call, x: Tensor) -> Tensor:
+    return _elementwise(ledger, ledger.ids(x), partial(ops.Pointwise, name="sigmoid", function=torch.sigmoid))
 
 
 def _batch_norm(ledger: Ledger, call: Call, x: Tensor, *rest: Any) -> Tensor | None:
@@ -198,6 +219,7 @@ MIXING = _table(
 UNARY = _table(
     {
         "relu leaky_relu elu celu tanh gelu silu mish hardswish hardtanh clamp clamp_min clamp_max": _activation,
+        "sigmoid": _sigmoid,
         "convolution": _convolution,
         "native_batch_norm cudnn_batch_norm _native_batch_norm_legit_no_training": _batch_norm,
         "mean sum": _total,

@@ -18,7 +18,7 @@ def annotations(query: Query) -> Arrays:
     found, graph = {}, query.graph
     if graph.value and graph.kind in ("logits", "actions") and query.episode.rewards is not None:
         found["critic"] = query.value(graph.value)[:, 0].cpu().numpy()  # For the viewer's timeline.
-    if MEMORY in graph.inputs:
+    if MEMORY in graph.outputs:
         found["from_memory"] = _from_memory(query)
     for sense in query.senses:
         if sense.sensor.windowed:

@@ -97,6 +97,11 @@ class Query:
     def actions(self) -> np.ndarray:
         return self.best if self.request.asked is None else self.request.asked[self.part]
 
+    @cached_property
+    def lead(self) -> Target:
+        """The actions' advantage."""
+        return self.target_of(self.actions, lead=True)
+
     def maps(self, make: Callable[[Sense], np.ndarray], what: str = "maps") -> Arrays:
         """A method's result, from a function that gives one sensor's maps."""
         return {array_name(what, sense.name): make(sense) for sense in self.senses}

@@ -104,6 +104,13 @@ METHODS = {
             on_cells={"grid": None},
         ),
         _perturbing(
+            "shapley",
+            "shapley.method:Shapley",
+            "How far each part speaks for the action or against it, compared with its usual values.",
+            style="sign",
+            chunk=64,
+        ),
+        _perturbing(
             "action-based",
             "perturbation.recipes:action_based",
             "What it is looking at: the darker a tile's box, the more its next move depends on seeing that tile.",

@@ -89,6 +89,16 @@ def positive_terms(op: ops.Sum, a: Inputs, z: Tensor, r: Tensor) -> Passed:
     return [term * s for term in terms], lost
 
 
+def signal_takes_all(op: ops.Gated, a: Inputs, z: Tensor, r: Tensor) -> Passed:
+    """Arras et al. (2017): a gate decides how much gets through, but what gets through is the signal."""
+    return [r, None], torch.zeros_like(r)
+
+
+def agreeing_terms(op: ops.Sum, a: Inputs, z: Tensor, r: Tensor) -> Passed:
+    """Eq. 6 for a memory cell, whose contents mean as much below zero as above: to the terms with the sum's sign."""
+    return positive_terms(op, [term * z.sign() for term in a], z, r)
+
+
 def positive_inputs(op: ops.Average, a: Inputs, z: Tensor, r: Tensor) -> Passed:
     """Eq. 6 for an average, whose weights are all positive."""
     terms = a[0].clamp(min=0)

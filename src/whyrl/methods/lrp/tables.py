@@ -26,6 +26,10 @@ class InputScaling(Op):
     """In a table: a shift or normalisation below every layer. A normalised input is still that input."""
 
 
+class CellSum(Op):
+    """In a table: a sum with a gated term."""
+
+
 Table = Mapping[type[Op], Rule | None]  # With None, relevance stays with its unit.
 
 Z_PLUS: Table = {
@@ -35,6 +39,8 @@ Z_PLUS: Table = {
     ops.Dueling: Rule(rules.dueling),
     ops.Expectation: Rule(rules.expectation),
     ops.Sum: Rule(rules.positive_terms),
+    CellSum: Rule(rules.agreeing_terms),
+    ops.Gated: Rule(rules.signal_takes_all),
     ops.Average: Rule(rules.positive_inputs),
     ops.Affine: Rule(rules.same_unit),
     ops.Norm: Rule(rules.same_unit),
@@ -48,7 +54,7 @@ SELECTIVE: Table = {**Z_PLUS, LaterConv: Rule(rules.argmax, relevance.ARGMAX)}
 @lru_cache(maxsize=8)
 def epsilon_table(size: float) -> Table:
     signed = partial(rules.epsilon, size=size)
-    linear = dict.fromkeys((ops.Affine, ops.Sum, ops.Average, ops.Dueling), Rule(signed))
+    linear = dict.fromkeys((ops.Affine, ops.Sum, CellSum, ops.Average, ops.Dueling), Rule(signed))
     return {**Z_PLUS, **linear, ops.Layer: Rule(signed, relevance.EPSILON, size)}
 
 
@@ -68,6 +74,8 @@ def _keys(graph: Graph, op: Op) -> list[type]:
         return [LaterConv, *type(op).mro()]
     if isinstance(op, ops.Affine | ops.Norm) and not any(isinstance(each, ops.Layer) for each in below):
         return [InputScaling]
+    if isinstance(op, ops.Sum) and any(isinstance(term, ops.Gated) for term in op.inputs):
+        return [CellSum]
     return type(op).mro()
 
 

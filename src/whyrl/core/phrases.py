@@ -1,0 +1,61 @@
+"""Actions and lists in plain words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from whyrl.core.actions import Actions
+
+JOYSTICK = re.compile(r"(UP|DOWN)?(LEFT|RIGHT)?(FIRE)?")
+IRREGULAR = {"go": ("goes", "went"), "do": ("does", "did"), "choose": ("chooses", "chose"), "set": ("sets", "set")}
+DRIVING = {"NOOP": "coast", "FIRE": "accelerate", "DOWN": "brake", "LEFT": "steer left", "RIGHT": "steer right"}
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """An action in three forms: it would `do`, it `does`, it `did`."""
+
+    clauses: tuple[str, ...]  # Each starts with its verb.
+
+    @property
+    def do(self) -> str:
+        return listed(self.clauses)
+
+    @property
+    def does(self) -> str:
+        return self._conjugated(0)
+
+    @property
+    def did(self) -> str:
+        return self._conjugated(1)
+
+    def _conjugated(self, form: int) -> str:
+        clauses = []
+        for verb, space, rest in (clause.partition(" ") for clause in self.clauses):
+            forms = IRREGULAR.get(verb, (f"{verb}s", f"{verb.removesuffix('e')}ed"))
+            clauses.append(forms[form] + space + rest)
+        return listed(clauses)
+
+
+def phrase(space: Actions, action: Any, component: int | None = None, env: str = "") -> Phrase:
+    if space.outputs == "actions":
+        numbers = range(space.size) if component is None else [component]
+        return Phrase(("set " + listed([f"{space.names[n]} to {action[n]:+.2f}" for n in numbers]),))
+    name = space.describe(action, component)
+    stick = JOYSTICK.fullmatch(name)
+    if "NOOP" not in space.names or not (stick or name == "NOOP"):
+        return Phrase((f"choose “{name}”",))
+    pressed = [word for word in stick.groups() if word] if stick else ["NOOP"]
+    if "enduro" in env.lower() and "UP" not in pressed:
+        return Phrase(tuple(DRIVING[word] for word in pressed))
+    directions = "-".join(word.lower() for word in pressed if word not in ("FIRE", "NOOP"))
+    clauses = [f"go {directions}"] if directions else []
+    if "FIRE" in pressed:
+        clauses.append("fire")
+    return Phrase(tuple(clauses) or ("do nothing",))
+
+
+def listed(items: Sequence[str]) -> str:
+    """ "a", "a and b", or "a, b and c"."""
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

@@ -1,0 +1,1 @@
+"""Shapley values over features, cells or regions."""
