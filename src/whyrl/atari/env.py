@@ -1,5 +1,6 @@
 """An Atari game with its preprocessing, for play and for training alike."""
 
+from collections.abc import Callable
 from typing import Any
 
 import ale_py
@@ -9,6 +10,7 @@ import numpy as np
 from ale_py import roms
 
 from whyrl.atari.games import TWO_PLAYER_GAMES
+from whyrl.atari.screens import COLOURS, SCREENS, Frame
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE, Preprocessing
 
@@ -30,9 +32,10 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self.ale.setInt("max_num_frames_per_episode", MAX_FRAMES)
         self.ale.loadROM(str(roms.get_rom_path(game)))
         self._actions = self.ale.getLegalActionSet() if preprocessing.full_actions else self.ale.getMinimalActionSet()
-        self._uses_grey = preprocessing.pipeline.startswith("emulator")
-        self._grey = np.zeros((2, *self.ale.getScreenDims()), np.uint8)
-        self._colour = np.zeros((*self._grey.shape, 3), np.uint8)
+        self.tick: Callable[[ale_py.Action], int] = self.ale.act  # Replace it to step in between the screens.
+        self.frames: tuple[Frame, ...] = ()  # Those behind the stack. A stack that starts black has fewer.
+        self._screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)
+        self._palette, self._unseen = np.zeros((COLOURS, 3), np.uint8), np.ones(COLOURS, np.uint8)
         self._stack = np.zeros((preprocessing.stack, SIZE, SIZE), np.uint8)
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Box(0, 255, self._stack.shape, np.uint8)
@@ -67,13 +70,17 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     def snapshot(self) -> Any:
         """All that `restore` needs to come back here, with the chances that are still to be drawn."""
         emulator = self.ale.cloneState(include_rng=True)
-        return emulator, self.np_random.bit_generator.state, self._stack, self._grey.copy(), self._colour.copy()
+        return emulator, self.np_random.bit_generator.state, self._stack, self.frames
 
     def restore(self, snapshot: Any) -> np.ndarray:
         """Returns the observation there."""
-        emulator, self.np_random.bit_generator.state, self._stack, self._grey[:], self._colour[:] = snapshot
+        emulator, self.np_random.bit_generator.state, self._stack, self.frames = snapshot
         self.ale.restoreState(emulator)
         return self._stack
+
+    def extras(self) -> dict[str, bytes]:
+        """The raw screens behind the stack, for a recorder."""
+        return {SCREENS: b"".join(frame.packed for frame in self.frames)}
 
     def _begin(self) -> float:
         """Play the start actions, and start the stack anew."""
@@ -81,16 +88,16 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         reward = sum(self._repeat(action) for action in settings.start_actions if fires)
         self._stack = np.zeros_like(self._stack)
         self._stack[-1 if settings.zero_start else 0 :] = self._frame()
+        self.frames = self.frames[-1:] * (1 if settings.zero_start else settings.stack)
         return reward
 
     def render(self) -> Any:
-        """The colour maximum of the two screens that the agent saw; one alone drops bullets and ghosts."""
-        return np.maximum(*self._colour)
+        return self.frames[-1].colours()
 
     def _repeat(self, action: int) -> float:
         reward = 0.0
         for left in reversed(range(self.preprocessing.skip)):
-            reward += self.ale.act(self._actions[action])
+            reward += self.tick(self._actions[action])
             if left < 2:
                 self._grab(left)
         if self.preprocessing.skip == 1:
@@ -98,22 +105,12 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         return reward
 
     def _grab(self, slot: int) -> None:
-        if self._uses_grey:
-            self.ale.getScreenGrayscale(self._grey[slot])
-        if self.render_mode or not self._uses_grey:
-            self.ale.getScreenRGB(self._colour[slot])
+        screen = self._screens[slot]
+        self.ale.getScreen(screen)
+        if cv2.countNonZero(cv2.LUT(screen, self._unseen)):  # The emulator does not tell its palette.
+            self._palette[screen], self._unseen[screen] = self.ale.getScreenRGB(), 0
 
     def _frame(self) -> np.ndarray:
-        match self.preprocessing.pipeline:
-            case "grey-resize":
-                return _resize(cv2.cvtColor(self.render(), cv2.COLOR_RGB2GRAY))
-            case "resize-grey":
-                return cv2.cvtColor(_resize(self.render()), cv2.COLOR_RGB2GRAY)
-            case "emulator-grey":
-                return _resize(np.maximum(*self._grey))
-            case "emulator-bilinear":
-                return np.maximum(*(_resize(screen, cv2.INTER_LINEAR) for screen in self._grey))
-
-
-def _resize(screen: np.ndarray, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
-    return cv2.resize(screen, (SIZE, SIZE), interpolation=interpolation)
+        frame = Frame(self._screens[::-1].copy(), self._palette)
+        self.frames = (*self.frames, frame)[-self.preprocessing.stack :]
+        return frame.preprocessed(self.preprocessing.pipeline)

@@ -1,0 +1,168 @@
+"""Sort things into kinds by their look, so that results add up over an episode."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whyrl.core.errors import WhyrlError, unknown
+from whyrl.objects.known import DRIVING, KNOWN, Name
+from whyrl.objects.survey import CROWD
+from whyrl.objects.watching import READOUT
+from whyrl.objects.words import colour_word, place, place_from
+
+Form = tuple[str, int]  # A noun, and a colour or a readout's number.
+
+
+class Thing(NamedTuple):
+    """A row of a table of things."""
+
+    track: int
+    shape: int
+    top: int
+    left: int
+    bottom: int
+    right: int
+    area: int
+    start: int
+    colour: int
+    role: int
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        return self.top, self.left, self.bottom, self.right
+
+    @property
+    def form(self) -> Form:
+        short, long = sorted((self.bottom - self.top, self.right - self.left))
+        if self.role == READOUT:
+            return "display", self.shape
+        if self.role == CROWD:
+            return "dots", self.colour
+        if long <= 4:
+            return "dot", self.colour
+        if self.area >= 0.95 * short * long:
+            return "line" if short <= 2 else "block", self.colour
+        return "shape", self.colour
+
+
+def listed(things: np.ndarray) -> list[Thing]:
+    return list(map(Thing._make, things[list(Thing._fields)].tolist()))
+
+
+def typical(things: Sequence[Thing], numbers: Iterable[int]) -> int:
+    """One of these things that shows their kind well: larger than most, but no freak."""
+    by_size = sorted(numbers, key=lambda number: things[number].area)
+    return by_size[len(by_size) * 3 // 4]
+
+
+def sprite(thing: Thing, paints: np.ndarray, screen: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    """A thing as an RGBA picture. A readout keeps its background."""
+    picture = np.full((thing.bottom - thing.top, thing.right - thing.left, 4), 255 * (thing.role == READOUT), np.uint8)
+    picture[..., :3] = palette[screen[thing.top : thing.bottom, thing.left : thing.right]]
+    own = paints[thing.start : thing.start + thing.area]
+    picture[own["row"] - thing.top, own["column"] - thing.left, 3] = 255
+    return picture
+
+
+class Kinds:
+    """Things of one colour and rough form are a kind. Kinds merge if they share a shape, or turn into each other.
+
+    `names` replaces kinds' names. Several kinds may be given the same one.
+    """
+
+    def __init__(
+        self, things: Iterable[Thing], palette: np.ndarray, size: tuple[int, int], game: str = "", names: Any = None
+    ) -> None:
+        self._palette, self._size, self._game = palette.tolist(), size, game
+        self._rules: dict[Hashable, Name | None] = {}
+        things = list(things)
+        strangers = [thing for thing in things if self._rule(thing) is None]
+        self._by_form = self._named(_families(strangers), strangers)
+        self._given: Mapping[str, str] = {}
+        self._given = checked_names(names, {self.of(thing) for thing in things})
+        counts = Counter(map(self.of, things))
+        self.names = [name for name, _ in counts.most_common()]
+
+    def of(self, thing: Thing) -> str:
+        rule = self._rule(thing)
+        name = rule.kind if rule else self._by_form.get(thing.form) or self._look(thing)
+        return self._given.get(name, name)
+
+    def phrase(self, thing: Thing, others: Iterable[Thing]) -> str:
+        """What a sentence calls it, among the `others` of its state."""
+        rule, kind = self._rule(thing), self.of(thing)
+        renamed = kind in self._given.values()
+        if rule and rule.phrase and not renamed:
+            return rule.phrase
+        if thing.role == READOUT and not rule:
+            return f"the {kind if renamed else self._look(thing)}"
+        noun = kind if rule or renamed else self._look(thing)
+        for other in others:
+            if other != thing and (own := self._rule(other)) and own.player:
+                return f"the {noun} {place_from(thing.box, other.box, driving=self._game in DRIVING)}"
+        return f"the {noun} {place(thing.box, self._size)}"
+
+    def _rule(self, thing: Thing) -> Name | None:
+        key = colour, top, area, role = thing.colour, thing.top, thing.area, thing.role
+        if key not in self._rules:
+            rules = KNOWN.get(self._game, ())
+            met = (r for r in rules if colour in r.colours and top in r.tops and area in r.areas and role in r.roles)
+            self._rules[key] = next(met, None)
+        return self._rules[key]
+
+    def _look(self, thing: Thing) -> str:
+        noun = thing.form[0]
+        if thing.role == READOUT:
+            return f"{noun} {place(thing.box, self._size)}"
+        return f"{colour_word(*self._palette[thing.colour])} {noun}"
+
+    def _named(self, families: list[list[Form]], things: list[Thing]) -> dict[Form, str]:
+        """A family is called after its commonest looks, with a number if that name is taken."""
+        counts, example = Counter(thing.form for thing in things), {thing.form: thing for thing in things}
+        names: dict[Form, str] = {}
+        taken: Counter[str] = Counter()
+        for family in families:
+            looks: Counter[str] = Counter()
+            for form in family:
+                looks[self._look(example[form])] += counts[form]
+            name, count = looks.most_common(1)[0]
+            if count < 0.6 * looks.total():
+                name = f"{name.split()[-1]} of several colours"
+            taken[name] += 1
+            names |= dict.fromkeys(family, name if taken[name] == 1 else f"{name} {taken[name]}")
+        return names
+
+
+def _families(things: list[Thing]) -> list[list[Form]]:
+    """The forms that belong together, commonest first."""
+    counts = Counter(thing.form for thing in things)
+    sharing: dict[Hashable, Counter[Form]] = defaultdict(Counter)
+    for thing in things:
+        sharing["track", thing.track][thing.form] += 1
+        if thing.form[0] == "shape" and thing.area >= 16:
+            sharing["shape", thing.shape][thing.form] += 1
+    links: Counter[tuple[Form, Form]] = Counter()
+    for forms in sharing.values():
+        main = max(forms, key=counts.__getitem__)
+        links.update({(form, main): count for form, count in forms.items() if form != main})
+    head: dict[Form, Form] = {}
+    families: dict[Form, list[Form]] = defaultdict(list)
+    partner = {form: main for (form, main), count in reversed(links.most_common()) if count >= 0.3 * counts[form]}
+    for form, _ in counts.most_common():  # A partner is commoner than its form, and so has its head already.
+        head[form] = head.get(partner.get(form, form), form)
+        families[head[form]].append(form)
+    return list(families.values())
+
+
+def checked_names(names: Any, kinds: Iterable[str]) -> Mapping[str, str]:
+    if names is None:
+        return {}
+    if not isinstance(names, Mapping) or not all(isinstance(new, str) and new.strip() for new in names.values()):
+        raise WhyrlError('names must be a dict from kinds to your names for them, such as {"white dot": "ball"}.')
+    kinds = sorted(kinds)
+    for kind in names:
+        if kind not in kinds:
+            raise unknown("kind of object", kind, kinds)
+    return names

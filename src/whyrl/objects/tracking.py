@@ -1,0 +1,103 @@
+"""Follow moving things from screen to screen, also while they flicker or change colour."""
+
+import math
+
+import numpy as np
+
+from whyrl.kernels.jit import helper, kernel
+from whyrl.objects.patches import BOX, Row
+
+TRACK = np.dtype(
+    [
+        *((name, np.int64) for name in ("number", "seen", "area", "colour")),
+        *BOX,
+        *((name, np.float32) for name in ("down", "across")),  # Pixels for each of the emulator's screens.
+    ]
+)
+PATIENCE = 16  # Screens for which a thing may be out of sight.
+NEVER = 1e9
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._tracks, self._count, self._time = np.zeros(0, TRACK), 0, 0
+
+    def follow(self, things: np.ndarray, time: int) -> None:
+        """Set the `track` of each thing. `time` counts the emulator's screens."""
+        oldest = min(time - PATIENCE, self._time - 1)
+        self._tracks, self._count = _follow(self._tracks, things, time, oldest, self._count)
+        self._time = time
+
+
+@kernel
+def _follow(tracks: np.ndarray, things: np.ndarray, time: int, oldest: int, count: int) -> tuple[np.ndarray, int]:
+    """The cheapest pairs match first. A leftover that overlaps a track of its colour is a piece that was cut off."""
+    owners, taken = np.full(len(things), -1), np.zeros(len(tracks), np.bool_)
+    costs = np.empty((len(things), len(tracks)), np.float32)
+    for i in range(len(things)):
+        for j in range(len(tracks)):
+            costs[i, j] = _cost(tracks[j], things[i], time)
+    possible = np.flatnonzero(costs.ravel() < NEVER)
+    for pair in possible[np.argsort(costs.ravel()[possible])]:
+        i, j = divmod(pair, len(tracks))
+        if owners[i] < 0 and not taken[j]:
+            owners[i], taken[j] = j, True
+    after, size = np.zeros(len(tracks) + len(things), TRACK), 0
+    for i in range(len(things)):
+        thing, track = things[i], after[size]
+        if owners[i] >= 0:
+            old = tracks[owners[i]]
+            down, across = _step(old, thing)
+            track.number, track.down, track.across = old.number, down / (time - old.seen), across / (time - old.seen)
+        else:
+            whole = _cut_from(tracks, taken, thing)
+            if whole >= 0:
+                thing.track = tracks[whole].number
+                continue
+            track.number, count = count, count + 1
+        thing.track, track.seen, track.area, track.colour = track.number, time, thing.area, thing.colour
+        track.top, track.left, track.bottom, track.right = thing.top, thing.left, thing.bottom, thing.right
+        size += 1
+    for j in range(len(tracks)):
+        if not taken[j] and tracks[j].seen >= oldest:
+            after[size] = tracks[j]
+            size += 1
+    return after[:size], count
+
+
+@helper
+def _step(track: Row, thing: Row) -> tuple[float, float]:
+    down = (thing.top + thing.bottom - track.top - track.bottom) / 2
+    return down, (thing.left + thing.right - track.left - track.right) / 2
+
+
+@helper
+def _cost(track: Row, thing: Row, time: int) -> float:
+    """How unlike its track a thing is, in pixels."""
+    elapsed, (down, across) = time - track.seen, _step(track, thing)
+    moved, size = math.hypot(down, across), max(thing.bottom - thing.top, thing.right - thing.left)
+    if moved > min(6 + 6 * elapsed, 30) + min(size, 16):
+        return NEVER
+    astray = min(moved + 1, math.hypot(down - track.down * elapsed, across - track.across * elapsed))
+    growth = max(thing.area, track.area) / min(thing.area, track.area)
+    if thing.colour == track.colour:
+        if growth > 5 and not _overlap(track, thing) and thing.left != track.left:
+            return NEVER
+        return astray + 3 * min(growth, 4) + elapsed / 2
+    if growth > 1.6 or astray > 4 + min(elapsed, 4):
+        return NEVER
+    return astray + 3 * growth + elapsed / 2 + 20
+
+
+@helper
+def _overlap(a: Row, b: Row) -> bool:
+    return max(a.top, b.top) < min(a.bottom, b.bottom) and max(a.left, b.left) < min(a.right, b.right)
+
+
+@helper
+def _cut_from(tracks: np.ndarray, taken: np.ndarray, thing: Row) -> int:
+    for j in range(len(tracks)):
+        track = tracks[j]
+        if taken[j] and track.colour == thing.colour and 3 * thing.area < track.area and _overlap(track, thing):
+            return j
+    return -1

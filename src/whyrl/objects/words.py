@@ -1,0 +1,43 @@
+"""Plain words for colours and places."""
+
+import colorsys
+from collections.abc import Sequence
+from functools import lru_cache
+
+Box = Sequence[float]  # Top, left, bottom, right.
+HUES = ((14, "red"), (42, "orange"), (70, "yellow"), (165, "green"), (190, "teal"), (255, "blue"), (290, "purple"))
+ROWS, COLUMNS = ("top", "", "bottom"), ("left", "", "right")
+
+
+@lru_cache(maxsize=1024)
+def colour_word(red: int, green: int, blue: int) -> str:
+    hue, saturation, value = colorsys.rgb_to_hsv(red / 255, green / 255, blue / 255)
+    if value < 0.15:
+        return "black"
+    if saturation < 0.15:
+        return "white" if value > 0.72 else "grey"
+    word = next((word for limit, word in HUES if 360 * hue < limit), "pink" if 360 * hue < 345 else "red")
+    return "brown" if word == "orange" and value < 0.66 else word
+
+
+def place(box: Box, size: Sequence[int]) -> str:
+    """Which ninth of a picture."""
+    y, x = centre(box)
+    row, column = ROWS[min(2, int(3 * y / size[0]))], COLUMNS[min(2, int(3 * x / size[1]))]
+    if row:
+        return f"at the {row} {column}".rstrip()
+    return f"on the {column}" if column else "in the middle"
+
+
+def place_from(box: Box, player: Box, *, driving: bool) -> str:
+    (y, x), (own_y, own_x) = centre(box), centre(player)
+    side = "left" if x < own_x else "right"
+    if abs(y - own_y) <= 8:
+        return f"on its {side}"
+    up, down = ("ahead", "behind") if driving else ("above it", "below it")
+    way = up if y < own_y else down
+    return way if abs(x - own_x) <= 8 else f"{way} to the {side}"
+
+
+def centre(box: Box) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
