@@ -1,6 +1,7 @@
 """An Atari game with its preprocessing, for play and for training alike."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import ale_py
@@ -11,6 +12,7 @@ from ale_py import roms
 
 from whyrl.atari.games import TWO_PLAYER_GAMES
 from whyrl.atari.screens import COLOURS, SCREENS, Frame
+from whyrl.atari.sticky import NOOP, Sticky
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE, Preprocessing
 
@@ -28,7 +30,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self.game, self.preprocessing, self.render_mode = game, preprocessing, render_mode
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self.ale = ale_py.ALEInterface()
-        self.ale.setFloat("repeat_action_probability", preprocessing.sticky)
+        self.ale.setFloat("repeat_action_probability", 0)
+        self._sticky = Sticky(preprocessing.sticky, int(self.np_random.integers(2**31)))
         self.ale.setInt("max_num_frames_per_episode", MAX_FRAMES)
         self.ale.loadROM(str(roms.get_rom_path(game)))
         self._actions = self.ale.getLegalActionSet() if preprocessing.full_actions else self.ale.getMinimalActionSet()
@@ -46,12 +49,13 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         settings = self.preprocessing
-        if seed is not None and settings.sticky:  # The emulator reads its seed only when it loads a game.
-            self.ale.setInt("random_seed", int(self.np_random.integers(2**31)))
+        if seed is not None and settings.sticky:  # The emulator's own sticky actions start with a fresh game too.
+            self._sticky = Sticky(settings.sticky, int(self.np_random.integers(2**31)))
             self.ale.loadROM(str(roms.get_rom_path(self.game)))
         self.ale.reset_game()
+        self._sticky.held = NOOP
         for _ in range(self.np_random.integers(1, settings.max_noops + 1) if settings.max_noops else 0):
-            self.ale.act(ale_py.Action.NOOP)
+            self.ale.act(self._actions[self._sticky.taken(NOOP)])
         self._grab(0)
         self._grab(1)
         self._begin()
@@ -70,17 +74,22 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     def snapshot(self) -> Any:
         """All that `restore` needs to come back here, with the chances that are still to be drawn."""
         emulator = self.ale.cloneState(include_rng=True)
-        return emulator, self.np_random.bit_generator.state, self._stack, self.frames
+        return emulator, copy(self._sticky), self.np_random.bit_generator.state, self._stack, self.frames
 
     def restore(self, snapshot: Any) -> np.ndarray:
         """Returns the observation there."""
-        emulator, self.np_random.bit_generator.state, self._stack, self.frames = snapshot
+        emulator, sticky, self.np_random.bit_generator.state, self._stack, self.frames = snapshot
         self.ale.restoreState(emulator)
+        self._sticky = copy(sticky)
         return self._stack
 
     def extras(self) -> dict[str, bytes]:
         """The raw screens behind the stack, for a recorder."""
         return {SCREENS: b"".join(frame.packed for frame in self.frames)}
+
+    def hidden_state(self) -> bytes:
+        """What decides the future besides the screen: the console's memory, and the action that may stick."""
+        return self.ale.getRAM().tobytes() + bytes([self._sticky.held])
 
     def _begin(self) -> float:
         """Play the start actions, and start the stack anew."""
@@ -97,7 +106,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     def _repeat(self, action: int) -> float:
         reward = 0.0
         for left in reversed(range(self.preprocessing.skip)):
-            reward += self.tick(self._actions[action])
+            reward += self.tick(self._actions[self._sticky.taken(action)])
             if left < 2:
                 self._grab(left)
         if self.preprocessing.skip == 1:
