@@ -23,6 +23,7 @@ from whyrl.loaders import formats, own_model, sb3
 from whyrl.loaders.networks import try_out
 from whyrl.loaders.normalization import normalized
 from whyrl.loaders.options import Options
+from whyrl.loaders.recurrent import with_memory
 from whyrl.loaders.sources import locate
 from whyrl.loaders.tensors import MAX_BYTES
 from whyrl.sensors import Tiles
@@ -62,6 +63,7 @@ def load(
         raise WhyrlError(
             f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
         )
+    agent = with_memory(agent)
     if normalization is not None:
         agent = normalized(agent, normalization)
     given = {"env": env, "outputs": outputs, "layout": layout, "scale": scale, "preprocessing": preprocessing}

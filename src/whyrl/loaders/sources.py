@@ -16,8 +16,9 @@ def locate(source: str | os.PathLike[str]) -> Path:
     if name.startswith("hf://"):
         return _from_hub(name)
     if isinstance(source, str) and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on long names.)
-        if plain in BUNDLED:
-            return bundled_path(plain)
+        bundled = {known.replace("-", ""): known for known in BUNDLED}
+        if plain in bundled:
+            return bundled_path(bundled[plain])
         if plain.startswith("pcgrl/") and not path.suffix:
             return _from_pcgrl(name.lower())
         if not path.suffix and len(path.parts) < 2 and not os.path.isdir(path):  # noqa: PTH112

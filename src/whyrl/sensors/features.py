@@ -16,6 +16,7 @@ class Features(Sensor):
 
     kind = "features"
     unit = "feature"
+    default_method = "shapley"
 
     @property
     def encoded_shape(self) -> tuple[int, ...]:
