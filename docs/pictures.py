@@ -10,7 +10,6 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import whyrl
-from whyrl.levels.files import parse
 from whyrl.methods.table import METHODS
 from whyrl.show.drawing import Drawing
 from whyrl.show.pictures import panel
@@ -35,7 +34,7 @@ def figures(agent, episode):
     ]
     panels = [panel(Drawing(result), 0) for result in results]
     Image.fromarray(stack([stack(panels[i : i + 5], 1, 10) for i in (0, 5, 10)], 0)).save(IMAGES / "methods.png")
-    level = parse(LEVEL, "zelda")
+    level = whyrl.Level.parse(LEVEL, "zelda")
     level.position = 6, 6
     whyrl.save([whyrl.explain("zelda", [level], name) for name in METHODS if "based" in name], IMAGES / "levels.png")
 

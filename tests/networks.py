@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from whyrl.levels.files import parse
+from whyrl.levels.level import Level
 
 SHAPE = (3, 13, 11)
 FINISHED = """
@@ -20,7 +20,7 @@ D####X####.
 
 
 def finished(position=(3, 5)):
-    level = parse(FINISHED, "zelda")
+    level = Level.parse(FINISHED, "zelda")
     level.position = position
     return level
 

@@ -92,15 +92,15 @@ def test_help_imports_nothing_heavy():
 
 
 def test_input_past_a_limit_is_refused_in_little_memory_and_time(tmp_path):
-    for name, size in (("agent.pth", 2**31 + 1), ("run.npz", 2**34 + 1), ("long.txt", 2**20 + 1)):
+    for name, size in (("agent.pth", 2**31 + 1), ("run.npz", 2**34 + 1), ("long.txt", 2**23 + 1)):
         with (tmp_path / name).open("wb") as file:
             file.truncate(size)
     (tmp_path / "wide.txt").write_text("." * 129)
-    (tmp_path / "tall.txt").write_text("..\n" * 300_000)
+    (tmp_path / "tall.txt").write_text("..\n" * 150_000)
     requests = {
         "explain agent.pth": "limit of 2,048 MiB",
         "show run.npz": "limit of 16,384 MiB",
-        "explain zelda --level long.txt": "limit of 1 MiB",
+        "explain zelda --level long.txt": "limit of 8 MiB",
         "explain zelda --level wide.txt": "from 1 to 128",
         "explain zelda --level tall.txt": "from 1 to 128",
         "explain enduro --steps 100001": "100,000",

@@ -236,6 +236,11 @@ def test_a_game_travels_whole_with_its_pictures(cave, tmp_path):
     assert art.draw(level).getpixel((96, 32)) == (255, 0, 0)
 
 
+@pytest.mark.parametrize("plural", ["弗富", "tas d’été", "👩\u200d💻 bits"])  # noqa: RUF001
+def test_a_game_file_in_any_language(cave, plural):
+    assert f"There are no {plural};" in " ".join(grid(cave("tiles of water", plural), "H").problems())
+
+
 def test_stored_data_cannot_name_a_file(cave, tmp_path):
     data = Brief(cave()).settings()["game"]
     Image.new("RGB", (8, 8)).save(tmp_path / "gem.png")

@@ -1,14 +1,13 @@
 """The games, their environments, and both of Tian and Liao's methods."""
 
 import itertools
-import json
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
-from networks import FINISHED, close, finished, view_of
+from networks import close, finished, view_of
 from torch import nn
 
 import whyrl
@@ -16,7 +15,6 @@ from whyrl import Level, WhyrlError
 from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import route
 from whyrl.levels.edits import edit_rewards
-from whyrl.levels.files import parse
 from whyrl.levels.games import ENVS, GAMES, env_id
 
 PAIRS = list(ENVS.values())
@@ -116,7 +114,7 @@ def test_edit_rewards_equal_playing_each_edit(game):
     env = gymnasium.make(env_id(game, "wide"), size=(4, 5)).unwrapped
     env.reset(seed=1)
     starts = {"zelda": "P..#D\n.#...\n.#.#.\n.K.#B", "sokoban": "P....\n.C...\n..#T.\n....."}
-    level, played = parse(starts[game], game) if game in starts else env.level, []
+    level, played = Level.parse(starts[game], game) if game in starts else env.level, []
     for action in range(env.action_space.n):
         env.reset(options={"level": level})
         played.append(env.step(action)[1])
@@ -232,74 +230,3 @@ def test_sizes_and_positions(shared, zelda):
 def test_bad_levels_are_refused(tiles, position, message):
     with pytest.raises(WhyrlError, match=message):
         Level("zelda", tiles, position)
-
-
-GRID = FINISHED.strip()
-IDS = [[str(tile) for tile in row] for row in finished().tiles]
-NAMES = [[GAMES["zelda"].tiles[tile] for tile in row] for row in finished().tiles]
-
-
-def joined(rows, mark=","):
-    return "\n".join(mark.join(row) for row in rows)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeff" + GRID.lower().replace("\n", "\r\n") + "\r\n\r\n",
-        "My dungeon, level 1\n\n" + GRID.replace("\n", "  \n\n"),
-        "\n".join(f"    {' '.join(row)}" for row in GRID.split()),
-        "\n".join(["#" * 13, *(f"#{row}#" for row in GRID.replace(".", " ").split("\n")), "#" * 13]),
-        joined(IDS, ""),
-        "My level 01\n" + GRID,
-        joined(IDS, " "),
-        "sep=;\n" + joined(IDS, ";") + "\n;;;;\n",
-        joined([["Level 1", *[""] * 11], *([*row, ""] for row in IDS)], "\t"),
-        joined([["", *map(str, range(11))], *([str(n), *row] for n, row in enumerate(IDS))]),
-        joined([[f"{cell}.0" for cell in row] for row in IDS], ", "),
-        joined([list("ABCDEFGHIJK"), *NAMES]),
-        joined([[f'"{cell.title()}"' for cell in row] for row in NAMES]),
-        json.dumps(finished().tiles.tolist()),
-        json.dumps({"Game": "Zelda", "Tiles": NAMES}),
-        json.dumps({"tiles": GRID.split()}),
-    ],
-)
-def test_files_as_people_write_them(tmp_path, text):
-    (tmp_path / "level").write_bytes(text.encode())
-    assert Level.load(tmp_path / "level", "zelda") == finished(None)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (GRID.replace(".K.......B.", ".K......B."), "row 5 has 10 tiles.*column 11"),
-        (GRID.replace("P.", "P?"), "row 1, column 2 holds '\\?'"),
-        (joined(NAMES).replace("door", "dor"), "row 7, column 1 holds 'dor'"),
-        (joined(NAMES).replace("empty", "emtpy", 4), "row 1, column 2 holds 'emtpy'"),
-        (GRID.replace("P..........", "*" * 11), "row 1, column 1 holds '\\*'"),
-        (joined(IDS).replace("3", ""), "row 5, column 2"),
-        ('{"game": "sokoban", "tiles": [[0]]}', "sokoban level"),
-        ('{"version": 3, "tiles": [[0]]}', "Upgrade"),
-        ("[[0, 1]", "JSON"),
-        ("." * (2**20 + 1), "limit"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_faulty_files_say_where(tmp_path, text, message):
-    (tmp_path / "level.txt").write_text(text)
-    with pytest.raises(WhyrlError, match=f"level.txt.*{message}"):
-        Level.load(tmp_path / "level.txt", "zelda")
-
-
-def test_sokobans_usual_notation():
-    assert parse("#######\n#@ $ .#\n" + "#     #\n" * 4 + "#######", "sokoban").tiles[0].tolist() == [2, 0, 3, 0, 4]
-
-
-@pytest.mark.parametrize("suffix", ["txt", "csv", "json"])
-def test_levels_survive_saving(tmp_path, rng, suffix):
-    for game, size in itertools.product(GAMES.values(), [None, (1, 1), (3, 1), (1, 4), (2, 2), (9, 9)]):
-        level = Level(
-            game.name, rng.integers(len(game.tiles), size=size or game.size), (0, 0) if suffix == "json" else None
-        )
-        level.save(tmp_path / f"level.{suffix}")
-        assert Level.load(tmp_path / f"level.{suffix}", game.name) == level

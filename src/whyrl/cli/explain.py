@@ -7,8 +7,10 @@ from typer import Argument, Option
 
 import whyrl
 from whyrl.cli import options as o
+from whyrl.cli.level_file import Legend, LevelFile, start_from
 from whyrl.cli.loading import Loading, with_loading
 from whyrl.core.errors import WhyrlError
+from whyrl.levels.game import size_text
 
 
 @with_loading
@@ -19,9 +21,8 @@ def explain(
     steps: Annotated[int | None, Option(help="Steps to play. [default: 1000, or one level]")] = None,
     whole_game: Annotated[bool, Option("--whole-game", help="Play one game to its end instead.")] = False,
     seed: o.Seed = 0,
-    level: Annotated[
-        Path | None, Option(metavar="FILE", help="A level to repair: a character grid, CSV or JSON.")
-    ] = None,
+    level: LevelFile = None,
+    legend: Legend = None,
     criterion: o.Criteria = None,
     weight: o.Weights = None,
     greedy: Annotated[bool, Option("--greedy", help="Always take the best action.")] = False,
@@ -40,12 +41,10 @@ def explain(
     play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
     view = designs_levels(player)
     if level:
-        from whyrl.levels.files import read
-        from whyrl.levels.level import size_text
-
         if view is None:
             raise WhyrlError(f"--level is for level agents, and {player.name} is not one. Try: whyrl explain zelda")
-        play["level"] = read(level, view.rules.game, view.rules.size)
+        saved = start_from(level, legend, view.rules)
+        play = {**saved, **play, "criteria": {**saved.get("criteria", {}), **play.get("criteria", {})}}
         if play["level"].tiles.shape != view.rules.size and not view.wide:
             sizes = size_text(play["level"].tiles.shape), size_text(view.rules.size)
             print("The level is {}; the agent was trained on {}, and sees only the tiles around it.".format(*sizes))

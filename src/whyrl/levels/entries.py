@@ -1,12 +1,14 @@
 """Checked access to the tables of a game file. Every refusal names its key."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from whyrl.core.errors import WhyrlError
 
 MAX_NAME = 40
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 class Entry:
@@ -78,7 +80,7 @@ class Entry:
 
 def check_name(what: str, value: Any) -> str:
     """A name that stays a name in a level file, and that no spreadsheet takes for a number or a formula."""
-    if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_NAME or not value.isprintable():
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= MAX_NAME or UNPRINTABLE.search(value):
         raise WhyrlError(f"{what} must be one line of 1 to {MAX_NAME} characters in quotes, not {shown(value)}.")
     if value.strip()[0] in "=+-@" or not any(map(str.isalpha, value)):
         raise WhyrlError(f"{what} must hold a letter and not start with =, +, - or @, unlike {shown(value)}.")

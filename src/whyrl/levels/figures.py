@@ -52,14 +52,14 @@ def longest_path(grid: np.ndarray, pitch: int, settings: np.ndarray, work: np.nd
     clear(second_sweep)
     for cell in range(len(grid)):
         if first_sweep[cell] == UNREACHED and among(grid[cell], passable):
-            end = _farthest(grid, pitch, cell, passable, first_sweep, work[QUEUE])
-            other_end = _farthest(grid, pitch, end, passable, second_sweep, work[QUEUE])
+            end = farthest(grid, pitch, cell, passable, first_sweep, work[QUEUE])
+            other_end = farthest(grid, pitch, end, passable, second_sweep, work[QUEUE])
             longest = max(longest, second_sweep[other_end])
     figures[0] = longest
 
 
 @helper
-def _farthest(grid: np.ndarray, pitch: int, start: int, passable: int, steps: np.ndarray, queue: np.ndarray) -> int:
+def farthest(grid: np.ndarray, pitch: int, start: int, passable: int, steps: np.ndarray, queue: np.ndarray) -> int:
     """The first cell in reading order among those farthest from `start`."""
     place = flood(grid, pitch, start, passable, steps, queue) - 1
     best = queue[place]

@@ -177,5 +177,9 @@ def check_size(size: Any) -> Size:
     return whole_number("A level's height", size[0], 1, MAX_SIDE), whole_number("A level's width", size[1], 1, MAX_SIDE)
 
 
+def is_cell(at: Any, size: tuple[int, ...]) -> bool:
+    return isinstance(at, tuple | list) and len(at) == 2 and at[0] in range(size[0]) and at[1] in range(size[1])
+
+
 def size_text(size: Any) -> str:
     return f"{size[0]}x{size[1]}"

@@ -1,15 +1,17 @@
 """A level, with where the agent stands."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike
-from whyrl.levels import formats
+from whyrl.levels import files
 from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import Problem, problems
-from whyrl.levels.game import Cell, Game, check_size, size_text
+from whyrl.levels.files.found import Found, Request, UnsupportedLevel, listed
+from whyrl.levels.game import Cell, Game, check_size, is_cell, size_text
 from whyrl.levels.game_file import as_game
 from whyrl.levels.games import game_named
 from whyrl.levels.measure import Meter
@@ -50,7 +52,7 @@ class Level:
                 f"but {self.game} tiles run from 0 to {count - 1}."
             )
         at = self.position.tolist() if isinstance(self.position, np.ndarray) else self.position
-        if at is not None and not _is_cell(at, tiles.shape):
+        if at is not None and not is_cell(at, tiles.shape):
             raise WhyrlError(f"position is {at!r}, which is not a (row, column) of a {size_text(tiles.shape)} level.")
 
     def copy(self) -> "Level":
@@ -64,8 +66,7 @@ class Level:
         return self.game == other.game and self.position == other.position and np.array_equal(self.tiles, other.tiles)
 
     def __str__(self) -> str:
-        palette = self.facts.palette
-        return "\n".join("".join(palette[tile].symbols[0] for tile in row) for row in self.tiles)
+        return files.grid.as_text(self.facts, self.tiles)
 
     def __repr__(self) -> str:
         return f"Level({self.game}, {size_text(self.tiles.shape)}, position={self.position})"
@@ -84,19 +85,47 @@ class Level:
         return problems(self.tiles, Brief(self.game, self.tiles.shape, criteria or {}))
 
     def save(self, path: PathLike) -> None:
-        """Write `.json` (which keeps the position), `.csv`, or a character grid."""
-        formats.write(self, path)
+        """Write `.json`, a Tiled map (`.tmx` or `.tmj`), `.csv` or text. The last two keep no position."""
+        checked = Level(self.game, self.tiles, self.position)
+        files.write(path, self.facts, Found(checked.tiles, checked.position))
 
     @staticmethod
-    def load(path: PathLike, game: Any = None) -> "Level":
-        """Open a character grid, CSV or JSON. Only our JSON names its game."""
-        return Level(*formats.read(path, game))
+    def load(path: PathLike, game: Any = None, *, legend: Any = None) -> "Level":
+        """Open a level file, or one level of a collection as `"levels.xsb#3"`. Files that we save as JSON or for Tiled
+        name their game. `legend` says what the file's own symbols or numbers mean, as in `{"~": "wall", 17: "key"}`.
+        """
+        file, number = files.numbered(path)
+        with files.opened(file, _request(game, legend)) as reading:
+            return Level.of(reading.game, reading.level(number))
 
     @staticmethod
-    def parse(text: str, game: Any = None) -> "Level":
+    def load_all(path: PathLike, game: Any = None, *, legend: Any = None) -> "list[Level]":
+        """Every level in a file. Those that the game has no tiles for are left out, with a warning that lists them."""
+        levels, left_out = [], {}
+        with files.opened(path, _request(game, legend)) as reading:
+            for number in range(1, len(reading.entries) + 1):
+                try:
+                    levels.append(Level.of(reading.game, reading.level(number)))
+                except UnsupportedLevel as error:
+                    left_out[number] = error
+            if not levels:
+                raise left_out[1]
+        if left_out:
+            first = next(iter(left_out.values()))
+            message = f"Left out {len(left_out)} of the levels in {path}: {listed(left_out, 50)}. For example, {first}"
+            warnings.warn(message, stacklevel=2)
+        return levels
+
+    @staticmethod
+    def parse(text: str, game: Any = None, *, legend: Any = None) -> "Level":
         """`load`, for the text of a file."""
-        return Level(*formats.parse(text, game))
+        reading = files.parse(text, _request(game, legend))
+        return Level.of(reading.game, reading.level())
+
+    @staticmethod
+    def of(game: Game, found: Found) -> "Level":
+        return Level(game, found.tiles, found.position)
 
 
-def _is_cell(at: Any, size: tuple[int, ...]) -> bool:
-    return isinstance(at, tuple | list) and len(at) == 2 and at[0] in range(size[0]) and at[1] in range(size[1])
+def _request(game: Any, legend: Any) -> Request:
+    return Request(None if game is None else as_game(game), legend=legend or {})

@@ -102,7 +102,8 @@ class Studio:
         if not isinstance(data.get("text"), str):
             raise WhyrlError('Send the file\'s content as "text".')
         try:
-            level = files.parse(data["text"], self.view.rules.game, self.view.rules.size)
+            reading = files.parse(data["text"], files.Request(self.view.rules.facts, self.view.rules.size))
+            level = Level.of(reading.game, reading.level())
         except WhyrlError as error:
             raise WhyrlError(f"Cannot open that file: {error}") from error
         return as_data(Draft.read(self.view, as_data(level)).level)
@@ -110,7 +111,8 @@ class Studio:
     def save(self, data: Data) -> Data:
         if data.get("format") not in ("txt", "csv", "json"):
             raise unknown("format", data.get("format"), ("txt", "csv", "json"))
-        return {"text": files.as_text(self._board(data).level, f".{data['format']}")}
+        level, name = self._board(data).level, f"level.{data['format']}"
+        return {"text": files.contents(level.facts, files.Found(level.tiles, level.position), name)[name].decode()}
 
     def export(self, data: Data) -> Data:
         """The run as a viewer file. Each level but the last comes with the action that the agent took in it."""

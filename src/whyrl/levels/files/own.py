@@ -1,0 +1,91 @@
+"""whyrl's own JSON, which keeps a level's game, position, locks and criteria. Bare rows of tiles are read too."""
+
+import json
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from whyrl.core.errors import WhyrlError
+from whyrl.core.files import check_version
+from whyrl.levels.entries import shown
+from whyrl.levels.files.found import Entry, Found, Reading, Request, listed
+from whyrl.levels.files.spelling import Spelling
+from whyrl.levels.game import Game, is_cell
+from whyrl.levels.game_file import as_data, build
+from whyrl.levels.games import game_named
+
+VERSION = 2
+KEYS = ("format", "version", "game", "position", "locks", "criteria", "tiles")
+
+
+def details(game: Game, found: Found) -> dict[str, Any]:
+    """Everything but the tiles."""
+    extras = {name: value for name, value in (("locks", found.locks), ("criteria", found.criteria)) if value}
+    return {"format": "whyrl-level", "version": VERSION, "game": as_data(game), "position": found.position, **extras}
+
+
+def as_text(game: Game, found: Found) -> str:
+    rows = ",\n  ".join(json.dumps(row) for row in found.tiles.tolist())
+    return f'{json.dumps(details(game, found))[:-1]}, "tiles": [\n  {rows}\n]}}\n'
+
+
+def named_game(data: dict[str, Any]) -> Game | None:
+    """A level never names a game file, so opening one reads nothing else."""
+    check_version(data.get("version", 1), VERSION)
+    game = data.get("game")
+    if game is None:
+        return None
+    return build(game) if isinstance(game, dict) else game_named(game)
+
+
+def with_details(tiles: np.ndarray, data: dict[str, Any]) -> Found:
+    position, locks, criteria = data.get("position"), data.get("locks") or [], data.get("criteria") or {}
+    if position is not None and not is_cell(position, tiles.shape):
+        raise WhyrlError(f'its "position" is {shown(position)}, which is not a [row, column] of the level.')
+    if not isinstance(locks, list) or not all(is_cell(cell, tiles.shape) for cell in locks):
+        raise WhyrlError(f'its "locks" must be a list of [row, column] within the level, not {shown(locks)}.')
+    if not isinstance(criteria, dict):
+        raise WhyrlError(f'its "criteria" must give [least, most] by statistic, not {shown(criteria)}.')
+    return Found(tiles, position, [(int(row), int(column)) for row, column in locks], criteria)
+
+
+def read(data: Any, request: Request) -> Reading:
+    levels = [_keyed(level) for level in (data if _is_collection(data) else [data])]
+    named = named_game(levels[0])
+    game = request.game_of(named)
+    entries = [Entry("", partial(_level, level, game, request)) for level in levels]
+    return Reading("JSON", game, entries)
+
+
+def _is_collection(data: Any) -> bool:
+    if not isinstance(data, list) or not data:
+        return False
+    first = data[0]
+    return isinstance(first, dict) or (isinstance(first, list) and bool(first) and isinstance(first[0], list))
+
+
+def _keyed(level: Any) -> dict[str, Any]:
+    if not isinstance(level, dict):
+        return {"tiles": level, "bare": True}
+    return {str(key).strip().lower(): value for key, value in level.items()}
+
+
+def _level(data: dict[str, Any], game: Game, request: Request) -> Found:
+    rows, named = data.get("tiles"), named_game(data)
+    if not isinstance(rows, list) or not rows or not all(isinstance(row, list | str) for row in rows):
+        raise WhyrlError('its JSON has no "tiles": a list of rows, each a list of tiles or a string of symbols.')
+    source = named if named and Request(game).game_of(named) else game
+    cells = [[_name(cell, source, by_id=named is not None) for cell in row] for row in rows]
+    found = with_details(Spelling(game, request.legend).tiles(cells), data)
+    unused = [shown(key) for key in data if key not in (*KEYS, "bare")]
+    if unused:
+        found.notes.append(f"Its other keys were skipped: {listed(unused)}.")
+    return found.drop_outer_wall(request.size or game.size) if "bare" in data else found
+
+
+def _name(cell: Any, game: Game, *, by_id: bool) -> str:
+    """Ids are those of the game as it was saved, which a designer may have reordered since."""
+    if by_id and type(cell) is int and 0 <= cell < len(game.tiles):
+        return game.tiles[cell]
+    return str(cell)

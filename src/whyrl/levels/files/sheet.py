@@ -1,0 +1,154 @@
+"""A sheet: cells of names, symbols or ids, with commas, semicolons, tabs, bars or spaces between them."""
+
+import csv
+import difflib
+import io
+import itertools
+import re
+import string
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from whyrl.core.errors import WhyrlError
+from whyrl.levels.files.found import Found, Reading, Request, place
+from whyrl.levels.files.sections import Kind, Line, Row, split
+from whyrl.levels.files.spelling import Spelling, check_sides
+from whyrl.levels.game import EMPTY, MAX_SIDE, Game, Size
+
+DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+SAMPLE = 200  # The lines that decide what a file is.
+MAX_LINE = 100_000  # Far beyond the widest level, and within what the csv module takes.
+SURE = 4  # So many cells in a row do not count up by chance.
+
+
+def as_text(game: Game, tiles: np.ndarray) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([game.tiles[tile] for tile in row] for row in tiles.tolist())
+    return text.getvalue()
+
+
+def delimiter_of(texts: list[str], spelling: Spelling) -> str | None:
+    """The delimiter that gives the most tiles, or None if single characters give more."""
+    sample = [text[:4096] for text in itertools.islice(filter(str.strip, texts), SAMPLE)]
+
+    def tiles_with(delimiter: str) -> int:
+        rows = [row for row in rows_of(sample, delimiter) if len(row) > 1 or len(row[0]) > 1]
+        return sum(bool(cell) and spelling.tile(cell) is not None for row in rows for cell in row)
+
+    def is_run(word: str) -> bool:
+        return spelling.tile(word) is None and all(spelling.tile(character) is not None for character in word)
+
+    best = max(DELIMITERS, key=tiles_with)
+    in_runs = sum(len(word) for text in sample for word in text.split() if is_run(word))
+    if tiles_with(best) <= in_runs:
+        return None
+    if best != " ":
+        return best
+    rows = [row for row in rows_of(sample, " ") if all(spelling.tile(cell) is not None or is_run(cell) for cell in row)]
+    cells = {cell for row in rows for cell in row}
+    # With no sign for floor, or with tiles that touch, the spaces are themselves the floor.
+    spelt_floor = any(spelling.tile(cell) == EMPTY or len(cell) > 1 or cell.isdigit() for cell in cells)
+    return " " if spelt_floor and not any(map(is_run, cells)) else None
+
+
+def rows_of(texts: Iterable[str], delimiter: str) -> list[list[str]]:
+    if delimiter == " ":
+        return [text.split() for text in texts]
+    # Line by line, so that a stray quote cannot swallow the rows after it.
+    rows = (next(csv.reader([text[:MAX_LINE]], delimiter=delimiter, skipinitialspace=True)) for text in texts)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def read(texts: list[str], delimiter: str, request: Request) -> Reading:
+    game = request.game_of()
+    spelling, size = Spelling(game, request.legend), request.size or game.size
+    rows = rows_of(texts, delimiter)
+    body = [row for row in rows if not _is_labels(row) and not _is_labels(row[1:])]
+    filled = {cell for row in body for cell in row[1:] or row} - {""}
+    blank_floor = not any(spelling.tile(cell) == EMPTY for cell in filled)
+    lines = [Line(_kind(row, spelling, blank_floor), row, " ".join(filter(None, row))) for row in rows]
+    form = f"a sheet with {DELIMITERS[delimiter]} between its cells"
+    return Reading(form, game, *split(lines, size, partial(_level, spelling, size, blank_floor)))
+
+
+def _kind(row: list[str], spelling: Spelling, blank_floor: bool) -> Kind:
+    """A row with slips in it stays a row, to be reported. Only what reads as prose is text."""
+    filled = [cell for cell in row if cell]
+    if not filled:
+        return Kind.ROW if blank_floor and len(row) > 1 else Kind.GAP
+    if len(set(filled)) < len(filled):
+        return Kind.ROW
+    known = [cell for cell in filled if spelling.tile(cell) is not None]
+    words = [cell for cell in filled if cell not in known and len(cell) > 1 and any(map(str.isalpha, cell))]
+    if not words or len(known) > 1 or not all(cell.isdigit() or cell == "#" for cell in known):  # As in "Level,1".
+        return Kind.ROW
+    if any(_is_slip(word[:50].lower(), spelling.game.tiles) for word in words[:MAX_SIDE]):
+        return Kind.ROW
+    if blank_floor and len(row) > len(filled) and not re.search(r"[\s\d=:]", "".join(words)):
+        return Kind.ROW  # One strange word among empty cells may well be a tile.
+    return Kind.TEXT
+
+
+@lru_cache(maxsize=1024)
+def _is_slip(word: str, names: tuple[str, ...]) -> bool:
+    return bool(difflib.get_close_matches(word, names, 1, 0.75))
+
+
+def _level(spelling: Spelling, size: Size, blank_floor: bool, given: list[Row]) -> Found:
+    width = max(map(len, given))
+    check_sides(len(given), 1)
+    rows = [[*row, *[""] * (width - len(row))] if blank_floor else list(row) for row in given]
+    inner, notes = _without_margins(rows), []
+    if not blank_floor:
+        rows = inner
+    elif inner != rows and inner and (len(inner), len(inner[0])) == size:
+        rows, notes = inner, ["The empty cells around it were skipped, which leaves it the expected size."]
+    check_sides(len(rows), max(map(len, rows)))
+    corner = not rows[0][0] or spelling.tile(rows[0][0]) is None
+    if len(rows) > 1 and corner and _is_labels(rows[0][1:]) and _is_labels([row[0] for row in rows[1:]], 1):
+        rows, notes = [row[1:] for row in rows[1:]], [*notes, "The labels of its rows and columns were skipped."]
+    elif _starts_with_labels(rows, size, spelling, "row"):
+        rows, notes = rows[1:], [*notes, "Its header row was skipped."]
+    columns = list(zip(*rows, strict=False))
+    if columns and _starts_with_labels(columns, size[::-1], spelling, "column"):
+        rows, notes = [row[1:] for row in rows], [*notes, "Its column of row labels was skipped."]
+    tiles = spelling.tiles(rows)
+    holes = [(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if not cell]
+    if holes and not blank_floor:
+        raise WhyrlError(f"{place(holes[0])} is empty, though the floor is written out elsewhere. Fill it in.")
+    if holes:
+        notes.append("Empty cells were read as floor.")
+    return Found(tiles, notes=notes).drop_outer_wall(size)
+
+
+def _without_margins(rows: list[list[str]]) -> list[list[str]]:
+    """Drop a spreadsheet's empty rows and columns on every side."""
+    filled = [(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if cell]
+    if not filled:
+        return []
+    downs, acrosses = zip(*filled, strict=True)
+    return [row[min(acrosses) : max(acrosses) + 1] for row in rows[min(downs) : max(downs) + 1]]
+
+
+def _is_labels(cells: Row, least: int = 2) -> bool:
+    """Whether they count up from 0, 1 or A."""
+    sequences = (map(str, itertools.count()), map(str, itertools.count(1)), string.ascii_uppercase)
+    return len(cells) >= least and any(list(cells) == list(itertools.islice(each, len(cells))) for each in sequences)
+
+
+def _starts_with_labels(lines: Sequence[Row], size: Size, spelling: Spelling, line: str) -> bool:
+    """Whether the first row or column is labels, as pandas writes them. A short run of them could also be tiles."""
+    first, others = lines[0], {cell for other in lines[1:] for cell in other}
+    if not others or not _is_labels(first):
+        return False
+    if any(spelling.tile(cell) is None for cell in first) or (len(lines) - 1, len(first)) == size:
+        return True
+    if first[0].isdigit() and not any(cell[:1].isdigit() for cell in others):
+        return True
+    if len(first) >= SURE and (len(lines), len(first)) == size:
+        raise WhyrlError(
+            f"its first {line}, {', '.join(first)}, could be labels or tiles. Delete it, or write the tiles by name."
+        )
+    return len(first) >= SURE

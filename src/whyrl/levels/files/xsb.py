@@ -1,0 +1,56 @@
+"""Sokoban's usual notation, as in .xsb and .sok files and Boxoban. Rows may be ragged, with blanks outside the wall."""
+
+import numpy as np
+
+from whyrl.levels import paths
+from whyrl.levels.files.found import Found, UnsupportedLevel, place
+from whyrl.levels.files.sections import Row, without_margins
+from whyrl.levels.files.spelling import Spelling, check_sides
+from whyrl.levels.game import EMPTY, WALL, Size
+
+NOTATION = {"#": "wall", "@": "player", "$": "crate", ".": "target", "-": "floor", "_": "floor"}
+ON_A_TARGET = {"*": "a crate", "B": "a crate", "+": "the player"}
+BLANKS = {" ", "-", "_"}
+
+
+def symbols(spelling: Spelling) -> set[str]:
+    return {*NOTATION, *ON_A_TARGET} if spelling.has(*NOTATION.values()) else set()
+
+
+def fits(used: set[str], spelling: Spelling) -> bool:
+    """Whether "." is a target: nothing else stands for one, and the floor is blank or the pieces are all XSB's."""
+    if not symbols(spelling) or any(spelling.tile(each) == spelling.by_name("target") for each in used - {"."}):
+        return False
+    blank_floor = "." in used and not used.isdisjoint(BLANKS)
+    ours = {each for each in used - symbols(spelling) - BLANKS if spelling.tile(each) is not None}
+    return blank_floor or (not ours and not used.isdisjoint("$*+"))
+
+
+def level(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
+    texts = without_margins(rows)
+    width = max(map(len, texts))
+    check_sides(len(texts), width)
+    for row, text in enumerate(texts):
+        for column, symbol in enumerate(text):
+            if symbol in ON_A_TARGET and symbol not in spelling.legend:
+                raise UnsupportedLevel(
+                    f"{ON_A_TARGET[symbol]} starts on a target at {place((row, column))}, and {spelling.game} has no "
+                    "tile for both at once. Move one of them."
+                )
+    tiles = spelling.tiles([text.ljust(width) for text in texts])
+    outside = _outside(tiles)
+    if (tiles[outside] != EMPTY).any():  # No wall closes it in, so every blank is floor, at the edges too.
+        width = max(map(len, rows))
+        return Found(spelling.tiles(["".join(row).ljust(width) for row in rows]))
+    tiles[outside] = WALL
+    notes = ["The blanks outside its walls became wall."] if outside.any() else []
+    return Found(tiles, notes=notes).drop_outer_wall(size, always=True)
+
+
+def _outside(tiles: np.ndarray) -> np.ndarray:
+    """The cells that a walk from beyond the edge can reach."""
+    open_cells = np.pad(tiles != WALL, 1, constant_values=True)
+    reached = np.zeros_like(open_cells)
+    for cell in paths.reach({(0, 0): 0}, set(paths.holding(open_cells, (True,)))):
+        reached[cell] = True
+    return reached[1:-1, 1:-1]

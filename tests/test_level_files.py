@@ -1,0 +1,342 @@
+"""Level files: as people type them, as other tools write them, and as we save them."""
+
+import base64
+import gzip
+import itertools
+import json
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from networks import FINISHED, finished
+
+from whyrl import Level, WhyrlError
+from whyrl.levels import files
+from whyrl.levels.game_file import as_data, as_game
+from whyrl.levels.games import GAMES
+
+CAVE = as_game(Path(__file__).parents[1] / "examples/cave.toml")
+GRID = FINISHED.strip()
+IDS = [[str(tile) for tile in row] for row in finished().tiles]
+NAMES = [[GAMES["zelda"].tiles[tile] for tile in row] for row in finished().tiles]
+
+
+def joined(rows, mark=","):
+    return "\n".join(mark.join(row) for row in rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + GRID.lower().replace("\n", "\r\n") + "\r\n\r\n",
+        "My dungeon, level 1\n\n" + GRID.replace("\n", "  \n\n"),
+        "\n".join(f"    {' '.join(row)}" for row in GRID.split()),
+        "\n".join(["#" * 13, *(f"#{row}#" for row in GRID.replace(".", " ").split("\n")), "#" * 13]),
+        joined(IDS, ""),
+        "My level 01\n" + GRID,
+        joined(IDS, " "),
+        "sep=;\n" + joined(IDS, ";") + "\n;;;;\n",
+        joined([["Level 1", *[""] * 11], *([*row, ""] for row in IDS)], "\t"),
+        joined([["", *map(str, range(11))], *([str(n), *row] for n, row in enumerate(IDS))]),
+        joined([[f"{cell}.0" for cell in row] for row in IDS], ", "),
+        joined([list("ABCDEFGHIJK"), *NAMES]),
+        joined([[f'"{cell.title()}"' for cell in row] for row in NAMES]),
+        json.dumps(finished().tiles.tolist()),
+        json.dumps({"Game": "Zelda", "Tiles": NAMES}),
+        json.dumps({"tiles": GRID.split()}),
+        GRID.replace("\n", "\n\n", 1),
+        "Dead sea\n=====\n# The first level\n" + GRID + "\nby Zoë",
+        GRID.replace(".", " "),
+        "\n".join(row.rstrip() for row in GRID.replace(".", " ").split("\n")),
+        joined(NAMES).replace("empty", ""),
+        joined([*([*row, ""] for row in NAMES), [""] * 12]).replace("empty", ""),
+        joined([["My cave", *[""] * 10], *NAMES], ";").replace("empty", ""),
+        joined([list(map(str, range(11))), *IDS]),
+        joined([[f"V{n}" for n in range(11)], *IDS]),
+        joined([[str(n), *row] for n, row in enumerate(IDS, 1)]),
+        joined([["", *map(str, range(11))], *([str(n), *row] for n, row in enumerate(NAMES))]).replace("empty", ""),
+        joined([["", "", *row, ""] for row in [[""] * 11, *NAMES]]),
+        joined([["", *row, ""] for row in GRID.split()], "|"),
+    ],
+)
+def test_files_as_people_write_them(tmp_path, text):
+    (tmp_path / "level").write_bytes(text.encode())
+    assert Level.load(tmp_path / "level", "zelda") == finished(None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (GRID.replace(".K.......B.", ".K......B."), "row 5 has 10 tiles.*column 11"),
+        (GRID.replace("P.", "P?"), "row 1, column 2 holds '\\?'"),
+        (joined(NAMES).replace("door", "dor"), "row 7, column 1 holds 'dor'"),
+        (joined(NAMES).replace("empty", "emtpy", 4), "row 1, column 2 holds 'emtpy'"),
+        (GRID.replace("P..........", "*" * 11), "row 1, column 1 holds '\\*'"),
+        (joined(IDS).replace("3", ""), "row 5, column 2"),
+        ('{"game": "sokoban", "tiles": [[0]]}', "sokoban level"),
+        ('{"version": 3, "tiles": [[0]]}', "Upgrade"),
+        ("[[0, 1]", "JSON"),
+        ("." * (2**23 + 1), "limit"),
+        (GRID.replace("P..........", "Pqrstuvzyqq"), "row 1, column 2 holds 'q'"),
+        (GRID.replace("P....", "P1..."), "row 1, column 2 holds '1', an id among symbols"),
+        (joined(NAMES).replace("empty", "").replace("player", "hero"), "row 1, column 1 holds 'hero'"),
+        (joined(IDS).replace("0", "-1"), "holds '-1'.*Tiled"),
+        (f"{GRID}\n\n{GRID}", "it holds 2 levels"),
+        ("PK\x03\x04", r"\.xlsx.*CSV"),
+        ("GIF89a", "an image.*CSV"),
+        ("<html></html>", "not a Tiled map"),
+        ('{"game": "other.toml", "tiles": [[0]]}', "Unknown game"),
+        ('{"tiles": [[0]], "locks": [[1, 1]]}', "locks"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_faulty_files_say_where(tmp_path, text, message):
+    (tmp_path / "level.txt").write_text(text)
+    with pytest.raises(WhyrlError, match=f"level.txt.*{message}"):
+        Level.load(tmp_path / "level.txt", "zelda")
+
+
+def rows(level):
+    return str(level).split()
+
+
+def summary(text, game, number=None):
+    reading = files.parse(text, files.Request(as_game(game)))
+    return reading.summary(reading.level(number), number)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_any_usual_encoding(tmp_path, encoding):
+    (tmp_path / "level.txt").write_bytes(f"Zoë’s café\n{GRID}".encode(encoding))  # noqa: RUF001
+    with files.opened(tmp_path / "level.txt", files.Request(GAMES["zelda"])) as reading:
+        assert np.array_equal(reading.level().tiles, finished().tiles)
+        assert "Zoë’s café" in reading.notes[0]  # noqa: RUF001
+
+
+@pytest.mark.parametrize(
+    "text", [",,\nP,,\n,K,\n,,\n", "\t\t\nP\t\t\n\tK\t\n\t\t\n", "   \nP  \n K \n   \n", ",,\nplayer\n,key\n,,"]
+)
+def test_rows_and_columns_of_nothing_but_blank_floor_stay(text):
+    assert rows(Level.parse(text, "zelda")) == ["...", "P..", ".K.", "..."]
+
+
+def test_a_header_that_could_be_tiles():
+    header, body = "0,1,2,3,4\n", "0,0,1,0,0\n"
+    assert rows(Level.parse(header + body * 5, "sokoban")) == ["..#.."] * 5
+    assert "header row was skipped" in summary(header + body * 5, "sokoban")
+    with pytest.raises(WhyrlError, match="could be labels or tiles"):
+        Level.parse(header + body * 4, "sokoban")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("#####\n#@$.#\n#####", ["PCT"]),
+        ("#@$.#", ["#PCT#"]),
+        ("  ####\n###  #\n#@$ .#\n######", ["##..", "PC.T"]),
+        ("__####\n###--#\n#@$-.#\n######\nTitle: Mine\nAuthor: Me", ["##..", "PC.T"]),
+        ("; 1\n'Duh!'\n\n#####\n#@$.#\n#####\n\nSolution\nR", ["PCT"]),
+        (" @$ .\n     \n#    ", None),
+        ("@.C.T", ["P.C.T"]),
+        ("wwwww\nwA10w\nwwwww", ["PCT"]),
+        ("wwwwww\nwA*.ow\nwwwwww", ["PC.T"]),
+    ],
+)
+def test_sokobans_notations(text, expected):
+    assert rows(Level.parse(text, "sokoban")) == (expected or [".PC.T", ".....", "#...."])
+
+
+@pytest.mark.parametrize(("symbol", "who"), [("*", "a crate"), ("+", "the player")])
+def test_a_piece_on_a_target_is_named(symbol, who):
+    with pytest.raises(WhyrlError, match=f"{who} starts on a target at row 2, column 3"):
+        Level.parse(f"######\n# {symbol}$.#\n######", "sokoban")
+
+
+def test_one_level_of_a_collection(tmp_path):
+    path, text = (
+        tmp_path / "set.sok",
+        "; One\n#####\n#@$.#\n#####\n\n; Two\n#####\n#.$@#\n#####\n; Bad\n####\n#?$#\n####",
+    )
+    path.write_text(text)
+    assert rows(Level.load(f"{path}#2", "sokoban")) == ["TCP"]
+    assert summary(text, "sokoban", 2).startswith("Read level 2 of 3 (titled 'Two', 1x3) from a Sokoban (XSB) file.")
+    with pytest.raises(WhyrlError, match="numbered from 1 to 3"):
+        Level.load(f"{path}#0", "sokoban")
+    with pytest.raises(WhyrlError, match=r"set.sok: in level 3, row 2, column 2 holds '\?'"):
+        Level.load_all(path, "sokoban")
+
+
+def test_other_peoples_files(shared):
+    folder = shared / "levels"
+    zelda = Level.load(folder / "gvgai/zelda_lvl2.txt", "zelda")
+    assert zelda.tiles.shape == (7, 11)
+    assert np.bincount(zelda.tiles.ravel())[2:].tolist() == [1] * 6
+    for name, crates, targets in (("sokoban", 4, 2), ("realsokoban", 4, 4)):
+        stats = Level.load(folder / f"gvgai/{name}_lvl0.txt", "sokoban").stats()
+        assert (stats["player"], stats["crate"], stats["target"]) == (1, crates, targets)
+    boxoban = np.array([level.tiles for level in Level.load_all(folder / "boxoban/boxoban-hard-000.txt", "sokoban")])
+    assert boxoban.shape == (1000, 8, 8)
+    assert all(((boxoban == tile).sum((1, 2)) == count).all() for tile, count in ((2, 1), (3, 4), (4, 4)))
+    with pytest.warns(UserWarning, match="Left out 31 .* 1, 2, 4, 14.*starts on a target"):
+        microban = Level.load_all(folder / "microban/Microban.xsb", "sokoban")
+    assert len(microban) == 124
+    assert all((level.tiles == 3).sum() == (level.tiles == 4).sum() > 0 for level in microban)
+    assert Level.load(folder / "ldtk/Collisions.csv", "binary").tiles.sum(1).tolist()[-3:] == [3, 0, 20]
+    with pytest.raises(WhyrlError, match=r"LDtk project.*Level_0\.ldtkl"):
+        Level.load(folder / "ldtk/world-simplified.ldtk", "binary")
+
+
+@pytest.mark.parametrize("name", ["map.tmx", "map-zlib.tmx", "map.json"])
+def test_a_strange_tiled_map_needs_a_legend(shared, name):
+    with pytest.raises(WhyrlError, match=r"Tiled map.*unknown: 1, 2, 3"):
+        Level.load(shared / "levels/tiled" / name, "binary")
+    legend = {gid: "wall" if gid % 8 == 2 else "floor" for gid in range(1, 49)}
+    assert rows(Level.load(shared / "levels/tiled" / name, "binary", legend=legend)) == [".#......"] * 6
+
+
+GIDS = np.array([11, 0x80000000 | 12, 0, 11, 11, 12], "<u4")
+TILESET = '<tileset name="t"><tile id="0" class="Floor"/><tile id="1"><image source="art/wall.png"/></tile></tileset>'
+
+
+def tiled_map(data, more=""):
+    return f"""<?xml version="1.0" encoding="UTF-8"?>
+    <map orientation="orthogonal" width="3" height="2" tilewidth="16" tileheight="16">
+     <tileset firstgid="1"><tile id="4" type="key"/></tileset> <tileset firstgid="11" source="art/t.tsx"/>
+     <layer name="Ground" width="3" height="2">{data}</layer> {more}
+    </map>"""
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        f'<data encoding="csv">\n{",".join(map(str, GIDS))}</data>',
+        f'<data encoding="base64">{base64.b64encode(GIDS.tobytes()).decode()}</data>',
+        f'<data encoding="base64" compression="zlib">{base64.b64encode(zlib.compress(GIDS)).decode()}</data>',
+        f'<data encoding="base64" compression="gzip">{base64.b64encode(gzip.compress(GIDS.tobytes())).decode()}</data>',
+        "<data>" + "".join(f'<tile gid="{gid}"/>' if gid else "<tile/>" for gid in GIDS) + "</data>",
+    ],
+    ids=["csv", "base64", "zlib", "gzip", "elements"],
+)
+def test_tiled_layers_and_objects(tmp_path, data):
+    more = """<layer name="Old" visible="0" width="3" height="2"><data encoding="csv">5,5,5,5,5,5</data></layer>
+    <group><objectgroup><object gid="5" x="16" y="32" width="16" height="16"/><object name="Player" x="3" y="20"/>
+    <object name="Camera" x="0" y="0"/></objectgroup></group>"""
+    (tmp_path / "art").mkdir()
+    (tmp_path / "art/t.tsx").write_text(TILESET)
+    (tmp_path / "map.tmx").write_text(tiled_map(data, more))
+    with files.opened(tmp_path / "map.tmx", files.Request(GAMES["zelda"])) as reading:
+        assert rows(Level.of(reading.game, reading.level())) == [".#.", "PK#"]
+        assert reading.level().notes == ["Skipped the hidden layer 'Old' and the object 'Camera'."]
+
+
+def test_an_infinite_tiled_map_is_as_large_as_what_is_painted():
+    chunks = [
+        {"x": x, "y": -2, "width": 2, "height": 2, "data": data} for x, data in ((-2, [0, 1, 0, 0]), (0, [0, 0, 1, 0]))
+    ]
+    data = {"infinite": True, "width": 30, "height": 20, "tilewidth": 8, "tilesets": []}
+    data["layers"] = [{"type": "tilelayer", "chunks": chunks}]
+    assert rows(Level.parse(json.dumps(data), "binary", legend={1: "wall"})) == ["#.", ".#"]
+
+
+def ldtk_project(value_name="Wall"):
+    grid = {"__type": "IntGrid", "__identifier": "Map", "__cWid": 3, "__cHei": 2, "__gridSize": 16, "layerDefUid": 7}
+    player = {"__identifier": "Player", "px": [24, 32], "__pivot": [0.5, 1], "width": 16, "height": 16}
+    layers = [
+        {"__type": "Entities", "entityInstances": [player, {**player, "__identifier": "Torch"}]},
+        {**grid, "intGridCsv": [2, 0, 1, 0, 0, 1]},
+    ]
+    values = [{"value": 1, "identifier": "Key"}, {"value": 2, "identifier": value_name}]
+    levels = [
+        {"identifier": "Hall", "layerInstances": layers},
+        {"identifier": "Attic", "layerInstances": None, "externalRelPath": "Attic.ldtkl"},
+    ]
+    return {"jsonVersion": "1.5.3", "defs": {"layers": [{"uid": 7, "intGridValues": values}]}, "levels": levels}
+
+
+def test_an_ldtk_project(tmp_path):
+    project, path = ldtk_project(), tmp_path / "world.ldtk"
+    path.write_text(json.dumps(project))
+    (tmp_path / "Attic.ldtkl").write_text(json.dumps({"layerInstances": project["levels"][0]["layerInstances"][1:]}))
+    assert [rows(level) for level in Level.load_all(path, "zelda")] == [["#.K", ".PK"], ["#.K", "..K"]]
+    assert summary(path.read_text(), "zelda", 1).endswith("from an LDtk project. Skipped the object 'Torch'.")
+    path.write_text(json.dumps(ldtk_project("Lava")))
+    with pytest.raises(WhyrlError, match=r"unknown: 2 \('Lava'\)"):
+        Level.load(f"{path}#1", "zelda")
+    assert rows(Level.load(f"{path}#1", "zelda", legend={"Lava": "bat"}))[0] == "B.K"
+
+
+def awkward_game():
+    """Its symbols are what other formats are made of."""
+    names = ("a,b", "x;y", 'say "no"', "<b>", "é", "Level", "two", "gem")
+    tiles = [{"name": name, "symbol": symbol} for name, symbol in zip(names, ',;[<{1"g', strict=True)]
+    return as_game({**as_data(CAVE), "tiles": tiles, "criteria": [{"name": "gems", "count": "gem", "least": 1}]})
+
+
+@pytest.mark.parametrize("suffix", files.SUFFIXES)
+def test_whatever_we_save_opens_the_same(tmp_path, rng, suffix):
+    sizes = [None, (1, 1), (3, 1), (1, 4), (2, 2), (9, 9)]
+    for game, size in itertools.product([*GAMES.values(), CAVE, awkward_game()], sizes):
+        mixed = rng.integers(len(game.tiles), size=size or game.size)
+        for tiles in (mixed, np.pad(mixed, 1, constant_values=1), np.full_like(mixed, mixed[0, 0])):
+            level = Level(game, tiles, None if suffix in (".txt", ".csv") else (0, 0))
+            for name, data in files.contents(game, files.Found(level.tiles, level.position), f"a{suffix}").items():
+                assert name.endswith(".png") or Level.parse(data.decode(), game) == level
+    level.save(tmp_path / f"level{suffix}")
+    assert Level.load(tmp_path / f"level{suffix}", game if level.position is None else None) == level
+    assert len(list(tmp_path.glob("*.png"))) == suffix.startswith(".tm")
+
+
+@pytest.mark.parametrize("suffix", [".json", ".tmx", ".tmj"])
+def test_locks_and_criteria_are_saved(suffix):
+    saved = files.Found(finished().tiles, (1, 2), [(0, 0), (6, 3)], {"enemies": [0, None]})
+    text = files.contents(GAMES["zelda"], saved, f"a{suffix}")[f"a{suffix}"].decode()
+    found = files.parse(text, files.Request()).level()
+    assert (found.locks, found.criteria) == (saved.locks, saved.criteria)
+
+
+def test_a_level_follows_its_tiles_when_the_designer_reorders_them():
+    text = files.contents(CAVE, files.Found(np.array([[2, 3, 0]])), "a.json")["a.json"].decode()
+    data = as_data(CAVE)
+    data["tiles"][2:] = data["tiles"][:1:-1]
+    assert rows(Level.parse(text, data)) == ["HG."]
+
+
+def test_a_level_saved_by_the_first_release_opens():
+    level = Level.load(Path(__file__).with_name("data") / "level-v1.json")
+    assert (level.game, level.position, level.tiles[4].tolist()) == ("zelda", (3, 5), [0, 3, 0, 0, 0, 0, 0, 0, 0, 5, 0])
+
+
+FUZZ_SAMPLES = [
+    f"Title\n{GRID}\n\n{GRID}",
+    ",0,1\n0,wall,\n1,,key\n",
+    "; 1\n ####\n##@ #\n#$ .#\n#####\n",
+    "wwww\nwA1w\nwwww",
+    tiled_map('<data encoding="csv">5,0,0,5,0,0</data>', '<objectgroup><object gid="5" x="1" y="9"/></objectgroup>'),
+    json.dumps({**ldtk_project(), "levels": ldtk_project()["levels"][:1]}),
+    *(
+        files.contents(GAMES["zelda"], files.Found(np.eye(2, dtype=int)), name)[name].decode()
+        for name in ("a.tmj", "a.json")
+    ),
+]
+
+
+def mutated(text, rng):
+    for _ in range(rng.integers(1, 4)):
+        at, other = rng.integers(len(text) + 1, size=2)
+        pieces = [text[other : other + 5], "9" * rng.integers(9), "", *'\n\t ,;"#-.[']
+        text = text[:at] + pieces[rng.integers(len(pieces))] + text[at + rng.integers(3) :]
+    return text
+
+
+@pytest.mark.parametrize("sample", FUZZ_SAMPLES, ids=range(len(FUZZ_SAMPLES)))
+def test_any_text_gives_levels_or_a_message(sample, rng):
+    def opens(text):
+        try:
+            reading = files.parse(text, files.Request(GAMES["sokoban" if "$" in sample else "zelda"]))
+            return Level.of(reading.game, reading.level(1)).tiles.size > 0
+        except WhyrlError:
+            return False
+
+    assert opens(sample)
+    assert 0 < sum(opens(mutated(sample, rng)) for _ in range(200)) < 200
