@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from whyrl.core.preprocessing import Preprocessing
     from whyrl.evaluation.evaluating import evaluate
     from whyrl.levels.level import Level
+    from whyrl.levels.search import suggest
     from whyrl.loaders.loading import load
     from whyrl.methods.explaining import explain
     from whyrl.play.recording import record
@@ -35,6 +36,7 @@ __all__ = [
     "load_explanations",
     "record",
     "save",
+    "suggest",
 ]
 
 # PyTorch takes a second to import, so each name is fetched on first use.
@@ -50,6 +52,7 @@ _HOMES = {
     "load_explanations": "storage.archive",
     "record": "play.recording",
     "save": "show",
+    "suggest": "levels.search",
 }
 
 

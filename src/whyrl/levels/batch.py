@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, positive_number
-from whyrl.levels.edits import play
+from whyrl.levels.edits import WIDE, play
 from whyrl.levels.games import REPRESENTATIONS
+from whyrl.levels.goal import gaps
 from whyrl.levels.level import Level
 from whyrl.levels.measure import Meter
 from whyrl.levels.representation import Representation
@@ -18,12 +19,14 @@ class LevelBatch:
         self.view, self.rules = view, view.rules
         facts, (rows, columns) = self.rules.facts, self.rules.size
         share = change_percentage and min(positive_number("change_percentage", change_percentage), 1)
+        self.change_percentage = share
         self.max_changes = max(1, int(share * columns * rows))
         self.max_steps = self.max_changes * rows * columns
         self._grids = walled(np.zeros((count, rows, columns), np.int8))
         self._pitch = columns + 2
         self._meter = Meter(self.rules)
-        self._representation, self._tile_count = REPRESENTATIONS.index(view.representation), len(facts.tiles)
+        self._representation = WIDE if view.wide else REPRESENTATIONS.index(view.representation)
+        self._tile_count = len(facts.tiles)
         self.positions: np.ndarray = np.zeros((count, 2), np.int64)
         self.stats = np.zeros((count, len(facts.stats)), np.int64)
         self.goals = self.rules.goal_ranges(self.stats)
@@ -82,7 +85,17 @@ class LevelBatch:
         return np.asarray(((self.stats >= self.goals[..., 0]) & (self.stats <= self.goals[..., 1])).all(1))
 
     def observe(self, which: Any = slice(None)) -> np.ndarray:
-        return self.view.observe(self.tiles[which], self.view.origins_at(self.positions[which]))
+        return self.view.observe(self.tiles[which], self.positions[which], self.goals[which])
+
+    def look(self, which: Any = slice(None)) -> tuple[np.ndarray, np.ndarray | None]:
+        """The observations, and the masks of allowed actions."""
+        observations = self.observe(which)
+        return observations, self.view.masks(self.tiles[which], self.positions[which], observations)
+
+    def shortfalls(self) -> np.ndarray:
+        """How far each board is from its goal, as `Goal` counts it."""
+        below, above = gaps(self.stats, self.goals)
+        return np.asarray((below + above) @ self.view.goal.weights)
 
     def level(self, n: int) -> Level:
         return Level(self.rules.game, self.tiles[n], None if self.view.wide else self.positions[n])

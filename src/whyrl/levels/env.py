@@ -1,5 +1,6 @@
 """The level games as Gymnasium environments. Meeting the goal terminates; running out of changes truncates."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
@@ -12,18 +13,40 @@ from whyrl.core.errors import WhyrlError
 from whyrl.levels.art import draw
 from whyrl.levels.batch import LevelBatch
 from whyrl.levels.brief import Brief
+from whyrl.levels.games import CHANGES_IN_PLAY
 from whyrl.levels.level import Level, size_text
 from whyrl.levels.representation import Representation
 
 
 def _boards(
-    count: int, game: str, representation: str, change_percentage: float = 0.2, window: Any = None, **rules: Any
+    count: int, game: Any, representation: str, change_percentage: float = 0.2, window: Any = None, **rules: Any
 ) -> LevelBatch:
     return LevelBatch(Representation(Brief(game, **rules), representation, window), count, change_percentage)
 
 
 def spaces_of(view: Representation) -> tuple[Any, Any]:
-    return spaces.Box(0, 1, view.shape, np.uint8), spaces.Discrete(len(view.action_names))
+    planes = spaces.Box(0, 1, view.shape, np.float32 if view.controllable else np.uint8)
+    return planes, spaces.Discrete(len(view.action_names))
+
+
+def changes_in_play(view: Representation) -> float:
+    """The share of a level's tiles that an agent may change, unless it is told otherwise."""
+    return 1.0 if view.controllable else CHANGES_IN_PLAY
+
+
+@dataclass(frozen=True)
+class OwnEnv:
+    """Makes the environment of an agent whose game or representation Gymnasium has no name for."""
+
+    view: Representation
+
+    def __call__(self, render_mode: str | None = None) -> "LevelEnv":
+        view = self.view
+        settings = {**view.rules.settings(), "change_percentage": changes_in_play(view)}
+        return LevelEnv(render_mode, representation=view.representation, **settings)
+
+    def __str__(self) -> str:
+        return self.view.env_id
 
 
 class LevelEnv(gymnasium.Env[np.ndarray, int]):

@@ -2,12 +2,14 @@
 
 The tensors are `conv.N` and `dense.N` for the trunk, which flattens channel-last, then `value.N`
 and `advantage.N`, or `actor.N` and `critic.N`. A ReLU follows every layer but a head's last.
+A controllable generator's tensors have the names of `Generator`'s parameters.
 """
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
@@ -17,7 +19,10 @@ from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike, atomic, check_version
 from whyrl.core.preprocessing import Preprocessing
+from whyrl.levels.env import OwnEnv
+from whyrl.levels.scope import Scope
 from whyrl.loaders import networks as net
+from whyrl.loaders.generator import Generator
 from whyrl.sensors import Tiles
 
 FORMAT, VERSION = "whyrl-agent", 1
@@ -47,6 +52,8 @@ def describe(metadata: Mapping[str, str]) -> dict[str, Any]:
 
 def build(weights: net.Weights, description: Mapping[str, Any]) -> Agent:
     architecture = description["architecture"]
+    if architecture["head"] == "generator":
+        return _generator(weights, description)
 
     def layers(section: str) -> list[nn.Module]:
         return [net.named(weights, name) for name in net.numbered(weights, section)]
@@ -75,3 +82,13 @@ def build(weights: net.Weights, description: Mapping[str, Any]) -> Agent:
         sensor = Tiles.restored(seen)
         return Agent(network, {ONLY: sensor}, outputs="logits", env=sensor.view.env_id, metadata=metadata)
     raise WhyrlError(f"its head, {architecture['head']!r}, is unknown to this version. Upgrade whyrl.")
+
+
+def _generator(weights: net.Weights, description: Mapping[str, Any]) -> Agent:
+    sensor = Tiles.restored(description["preprocessing"])
+    Scope.restored(sensor.view.rules, description["scope"])  # A damaged one is refused now, and not in some later run.
+    tiles, layers = len(sensor.view.rules.facts.tiles), len(net.numbered(weights, "conv"))
+    with torch.device("meta"):
+        network = Generator(sensor.shape[0], tiles, len(weights["stem.bias"]), layers)
+    network.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
+    return Agent(network, {ONLY: sensor}, outputs="logits", env=OwnEnv(sensor.view), metadata=dict(description))

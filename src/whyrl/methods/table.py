@@ -117,6 +117,12 @@ METHODS = {
             chunk=256,
         ),
         _perturbing(
+            "forecast",
+            "forecast:forecast",
+            "What it will change: the darker a tile's box, the likelier that tile is the next one changed.",
+            style="gain",
+        ),
+        _perturbing(
             "reward-based",
             "reward:reward_based",
             "What is worth changing: the darker a tile's box, the more the level gains if that tile is replaced.",

@@ -11,6 +11,7 @@ from whyrl.core.batches import ONLY
 from whyrl.levels.batch import LevelBatch
 from whyrl.play.loops import Loops
 from whyrl.play.rollout import Habit, Result, Sight, rollout
+from whyrl.sensors import Tiles
 
 OnEdit = Callable[[np.ndarray, np.ndarray], None]  # Gets the levels about to change, and which of their cells did.
 
@@ -27,7 +28,8 @@ class Playout:
         self._loops = [Loops(boards.view.representation) for _ in range(count)] if greedy else []
 
     def observe(self) -> Sight:
-        return Sight({ONLY: self._boards.observe(self._live)})
+        observations, masks = self._boards.look(self._live)
+        return Sight({ONLY: observations}, masks)
 
     def step(self, actions: np.ndarray) -> Result:
         boards, live = self._boards, self._live
@@ -56,7 +58,10 @@ def play_out(
     steps: int | None = None,
     on_edit: OnEdit | None = None,
 ) -> Playout:
-    playout, (player, _) = Playout(boards, rng, on_edit, greedy=greedy), agent.meet([boards.level(0)])
+    playout, (player, _) = (
+        Playout(boards, rng, on_edit, greedy=greedy),
+        agent.meet(Tiles.of(boards.view).episode([boards.level(0)])),
+    )
     habit = Habit(player.actions, rng, greedy, epsilon=0)
     deque(islice(rollout(player, playout, habit), steps or boards.max_steps), maxlen=0)
     return playout

@@ -13,8 +13,8 @@ from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Regions, Sensor
 from whyrl.levels.art import draw
-from whyrl.levels.brief import Brief
 from whyrl.levels.level import Level, size_text
+from whyrl.levels.overlays import allowed
 from whyrl.levels.representation import Representation
 from whyrl.sensors.grid import Grid
 from whyrl.sensors.spatial import FIRST
@@ -43,6 +43,10 @@ class Tiles(Sensor):
     def blank(self) -> float:
         return self.view.blank
 
+    def present(self, encoded: Any) -> Any:
+        """As it is, since a controllable generator takes any size."""
+        return encoded
+
     def origins(self, episode: Episode) -> np.ndarray:
         return self.view.origins(levels_of(episode))
 
@@ -62,12 +66,19 @@ class Tiles(Sensor):
         if len(sizes) > 1:
             raise WhyrlError(f"The levels are {' and '.join(map(size_text, sizes))}. Explain one size at a time.")
         view = [self.view.for_level(level) for level in levels][-1]
-        observations = view.observe(np.stack([level.tiles for level in levels]), view.origins(levels))
-        episode = Episode(observations, copy=False)
-        episode.sensors = {ONLY: self if view is self.view else Tiles.of(view)}
+        tiles, positions = np.stack([level.tiles for level in levels]), view.positions(levels)
+        observations = view.observe(tiles, positions)
+        episode = Episode(observations, masks=view.masks(tiles, positions, observations), copy=False)
+        sensor = self if view is self.view else Tiles.of(view)
+        episode.sensors = {ONLY: sensor}
         episode.levels, episode.env = [level.copy() for level in levels], view.env_id
-        episode.action_space, episode.action_names = self._actions, view.action_names
+        episode.action_space, episode.action_names = sensor._actions, view.action_names
         return episode
+
+    def seeing(self, episode: Episode) -> Episode:
+        """The episode, with its levels observed anew through this view."""
+        seen = self.episode(levels_of(episode))
+        return episode.changed(states=seen.states, masks=seen.masks, sensors=seen.sensors)
 
     @cached_property
     def _actions(self) -> Discrete:
@@ -81,13 +92,25 @@ class Tiles(Sensor):
     def adopt(self, episode: Episode, name: str) -> Episode:
         seen = episode.sensors.get(name)
         if not isinstance(seen, Tiles):
-            return self._adopt_windows(episode, name)
+            return (self._adopt_planes if self.view.controllable else self._adopt_windows)(episode, name)
         if seen.view.env_id != self.view.env_id:
             raise WhyrlError(f"{seen.view.env_id}, but it was made for {self.view.env_id}")
-        if seen.shape == self.shape:
+        if seen.view.rules.game != self.view.rules.game:
+            raise WhyrlError(f"another version of {seen.view.rules.game} than it was made for")
+        if seen.shape == self.shape or self.view.controllable:
             return episode
-        own = Tiles.of(replace(self.view, rules=seen.view.rules))
-        return episode.changed(states=own.episode(levels_of(episode)).states, sensors={name: own})
+        own = self.view.resized(seen.view.rules.size)
+        return Tiles.of(replace(seen.view, window=own.window)).seeing(episode)
+
+    def _adopt_planes(self, episode: Episode, name: str) -> Episode:
+        """A controllable generator's bare observations, of any size. They show which actions are allowed."""
+        states = episode.states[name]
+        if states.ndim != 4 or states.shape[1] != self.shape[0]:
+            raise WhyrlError(f"shape {states.shape[1:]}, but it takes levels, or ({self.shape[0]}, rows, columns)")
+        own = Tiles.of(self.view.resized(states.shape[2:]))
+        masks = allowed(own.view.rules.facts, states.transpose(0, 2, 3, 1)) if episode.masks is None else episode.masks
+        named = {"action_space": own._actions, "action_names": own.view.action_names}
+        return Grid(own.shape, FIRST, hidden=self.blank).adopt(episode.changed(sensors={}, masks=masks, **named), name)
 
     def _adopt_windows(self, episode: Episode, name: str) -> Episode:
         """Bare observations: this agent's, or the default window of the game's environments, in either layout."""
@@ -98,8 +121,8 @@ class Tiles(Sensor):
             if not (cube and (states.sum(1) <= 1).all()):
                 states = states.transpose(0, 3, 1, 2)
         if states.shape[1:] == default.shape != self.shape and (states.sum(1) == 1).all():
-            corner = view.origins_at(np.floor_divide(default.window, 2))
-            states = view.observe(states.argmax(1), np.tile(corner, (len(states), 1)))
+            middle = np.floor_divide(default.window, 2)
+            states = view.observe(states.argmax(1), np.tile(middle, (len(states), 1)))
         window = Grid(self.shape, FIRST, hidden=self.blank)
         return window.adopt(episode.changed(states={name: states}, sensors={}), name)
 
@@ -107,12 +130,11 @@ class Tiles(Sensor):
         return np.stack([np.asarray(draw(level)) for level in levels_of(episode)])
 
     def settings(self) -> dict[str, Any]:
-        view = self.view
-        return {"rules": view.rules.settings(), "representation": view.representation, "window": view.window}
+        return self.view.settings()
 
     @classmethod
     def restored(cls, settings: dict[str, Any]) -> Self:
-        return cls.of(Representation(Brief(**settings["rules"]), settings["representation"], settings["window"]))
+        return cls.of(Representation.restored(settings))
 
     def store(self, episode: Episode) -> dict[str, np.ndarray]:
         levels = episode.levels or []
@@ -130,6 +152,14 @@ class Tiles(Sensor):
 def levels_of(episode: Episode) -> list[Level]:
     """The level behind each state."""
     return (episode.levels or [])[: len(episode)]
+
+
+def asked(episode: Episode, criteria: Any, locks: Any) -> Episode:
+    """An episode of levels, with some criteria changed and with other locks. None changes nothing."""
+    if criteria is None and locks is None:
+        return episode
+    view = tiles_sensor(episode.sensors, "criteria= or locks=", "leaving it out").view
+    return Tiles.of(view.asked(criteria, locks)).seeing(episode)
 
 
 def tiles_sensor(sensors: Any, needed_by: str, instead: str) -> Tiles:

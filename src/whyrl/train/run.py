@@ -1,6 +1,7 @@
 """`whyrl train`: run a trainer with checkpoints, measure the result, and write an agent file."""
 
 import json
+import os
 import shlex
 import time
 from collections.abc import Iterator, Mapping
@@ -17,11 +18,15 @@ from whyrl.core.errors import WhyrlError, positive_number, require, unknown, who
 from whyrl.core.files import PathLike, check_output, check_version, reading
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.core.progress import track
+from whyrl.levels.brief import Brief
+from whyrl.levels.game_file import is_game_file
 from whyrl.levels.games import ENVS, find_env
+from whyrl.levels.representation import CONTROLLABLE, Representation
 from whyrl.loaders import agent_file
 from whyrl.loaders.loading import check_device
 from whyrl.loaders.tensors import MAX_BYTES
-from whyrl.train import scores
+from whyrl.train import controllable, scores
+from whyrl.train.recipes import RECIPES, recipe_for
 
 CHECKPOINT, VERSION = "whyrl-checkpoint", 1
 CHECKPOINT_SECONDS = 30
@@ -52,7 +57,7 @@ class Trainer(Protocol):
 
 
 def train(
-    game: str,
+    game: PathLike,
     path: PathLike,
     *,
     rules: Mapping[str, Any] | None = None,
@@ -67,6 +72,7 @@ def train(
 
     `path` + ".checkpoint" holds the progress until the agent is written.
     """
+    game = os.fspath(game)
     check_output(path, [".safetensors"])
     device = check_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     count = None if games is None else whole_number("games", games, 1, 10**6)
@@ -102,22 +108,22 @@ def train(
 def _set_up(
     name: str, rules: Mapping[str, Any], settings: dict[str, Any], device: str
 ) -> tuple[Trainer, dict[str, Any]]:
+    if name.lower() in RECIPES or is_game_file(name):
+        scope, usual = recipe_for(name, rules)
+        view = Representation(scope.brief, CONTROLLABLE)
+        trainer: Trainer = controllable.Trainer(scope, _settings(controllable.Settings, usual | settings), device)
+        return trainer, {"environment": view.env_id, "preprocessing": view.settings(), "scope": scope.settings()}
     if pair := find_env(name):
         require("stable_baselines3", "train")
-        from whyrl.levels.brief import Brief
-        from whyrl.levels.representation import Representation
         from whyrl.train import ppo
 
         own = Brief(pair[0], **rules)
         view = Representation(own, pair[1], ppo.whole_level_window(own.size))
-        seen = {"rules": own.settings(), "representation": view.representation, "window": view.window}
-        return ppo.Trainer(view, _settings(ppo.Settings, settings), device), {
-            "environment": view.env_id,
-            "preprocessing": seen,
-        }
+        trainer = ppo.Trainer(view, _settings(ppo.Settings, settings), device)
+        return trainer, {"environment": view.env_id, "preprocessing": view.settings()}
     game = find_game(name)
     if game is None:
-        raise unknown("game", name, [*games(), *("-".join(pair) for pair in ENVS.values())])
+        raise unknown("game", name, [*games(), *RECIPES, *("-".join(pair) for pair in ENVS.values())])
     if rules:
         raise WhyrlError(f"{', '.join(rules)}: for level environments only, and {name} is an Atari game.")
     from whyrl.atari.env import AtariEnv
@@ -140,7 +146,7 @@ def _settings(kind: Any, given: dict[str, Any]) -> Any:
 
 
 def _command(game: str, rules: Mapping[str, Any], settings: Mapping[str, Any]) -> str:
-    words = ["whyrl", "train", game]
+    words = ["whyrl", "train", Path(game).name if is_game_file(game) else game]
     for name, value in settings.items():
         words += [f"--{name}", str(value)] if name in ("steps", "seed") else ["--set", f"{name}={value}"]
     for name, wanted in rules.get("criteria", {}).items():

@@ -7,7 +7,7 @@ import numpy as np
 from whyrl.agent.agent import Agent
 from whyrl.core.progress import track
 from whyrl.levels.batch import LevelBatch
-from whyrl.levels.games import CHANGES_IN_PLAY
+from whyrl.levels.env import changes_in_play
 from whyrl.levels.representation import Representation
 from whyrl.play.design import designs_levels
 from whyrl.play.playouts import play_out
@@ -31,12 +31,12 @@ def _game_scores(agent: Agent, games: int) -> dict[str, Any]:
 def _design_rates(agent: Agent, view: Representation, count: int) -> dict[str, Any]:
     """How often it finishes from random starts, sampling and greedily, and from finished levels with one wrong tile."""
     rng, everyone = np.random.default_rng(FIRST_SEED), np.arange(count)
-    boards, rates = LevelBatch(view, count, CHANGES_IN_PLAY), {}
+    boards, rates = LevelBatch(view, count, changes_in_play(view)), {}
     for name in ("greedy success", "success"):
         boards.start(everyone, boards.random_tiles(count, rng), rng)
         outcome = play_out(agent, boards, rng, greedy=name != "success")
         rates[name] = float(outcome.solved.mean())
-    if outcome.solved.any() and boards.rules.game != "binary":
+    if outcome.solved.any() and not boards.rules.gains:
         finished = outcome.tiles[outcome.solved]
         boards.start(everyone, finished[everyone % len(finished)], rng)
         _spoil(boards, rng)
