@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from whyrl.agent.blueprint import Blueprint
 from whyrl.agent.player import Player
 from whyrl.core.batches import ONLY
 from whyrl.levels.checklist import checklist, problems
@@ -38,7 +39,7 @@ def causes(player: Player, view: Representation, level: Level, *, greedy: bool) 
     left = problems(level.tiles, view.rules)
     if not left or view.rules.goal != "criteria":
         return ""
-    scope = scope_of(player, view)
+    scope = scope_of(player.agent, view)
     found = _obstacles(view, level) if view.locked or view.rules != scope.brief else []
     if not found:
         found = [*_drawn_to_locks(player, view, level), *_untrained(scope, view, level)]
@@ -48,10 +49,11 @@ def causes(player: Player, view: Representation, level: Level, *, greedy: bool) 
     return " ".join([f"What is left: {clause(left[0])}.", *found])
 
 
-def scope_of(player: Player, view: Representation) -> Scope:
-    own = player.agent.sensors.get(ONLY)
+def scope_of(agent: Blueprint, view: Representation) -> Scope:
+    """What the agent was trained for. A bare module is taken to be made for the environment that it is in."""
+    own = agent.sensors.get(ONLY)
     brief = own.view.rules if isinstance(own, Tiles) else view.rules
-    stored = player.agent.metadata.get("scope")
+    stored = agent.metadata.get("scope")
     return Scope.restored(brief, stored) if stored else Scope.exactly(brief)
 
 
