@@ -107,8 +107,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         reward = 0.0
         for left in reversed(range(self.preprocessing.skip)):
             reward += self.tick(self._actions[self._sticky.taken(action)])
-            if left < 2:
-                self._grab(left)
+            if left in (0, self.preprocessing.gap):
+                self._grab(min(left, 1))
         if self.preprocessing.skip == 1:
             self._grab(1)
         return reward

@@ -18,6 +18,7 @@ from whyrl.core.preprocessing import SIZE, Pipeline
 SCREENS = "screens"  # Their name among an episode's extras.
 COLUMNS, MOST_ROWS, COLOURS = 160, 300, 256
 UNKNOWN = 255  # The emulator's colour numbers are even, so this one is free.
+DAMAGED = "The episode's raw screens are damaged. Record it again."
 GREY = np.array([0.2989, 0.587, 0.114])  # The emulator's weights.
 
 
@@ -60,13 +61,19 @@ class Frame:
 
     @staticmethod
     def unpack(packed: bytes) -> "Frame":
-        try:
-            data = np.frombuffer(zlib.decompressobj().decompress(packed[4:], 2 * COLUMNS * MOST_ROWS), np.uint8)
-            palette, changes = data[: 3 * COLOURS].reshape(COLOURS, 3), data[3 * COLOURS :].reshape(2, -1, COLUMNS)
-        except (zlib.error, ValueError) as error:
-            raise WhyrlError("The episode's raw screens are damaged. Record it again.") from error
+        data = _inflated(packed, 3 * COLOURS + 2 * MOST_ROWS * COLUMNS)
+        if len(data) <= 3 * COLOURS or (len(data) - 3 * COLOURS) % (2 * COLUMNS):
+            raise WhyrlError(DAMAGED)
+        palette, changes = data[: 3 * COLOURS].reshape(COLOURS, 3), data[3 * COLOURS :].reshape(2, -1, COLUMNS)
         first = np.bitwise_xor.accumulate(changes[0].view(np.uint64)).view(np.uint8)
         return Frame(np.stack([first, first ^ changes[1]]), palette.copy())
+
+
+def _inflated(packed: bytes, most: int) -> np.ndarray:
+    try:
+        return np.frombuffer(zlib.decompressobj().decompress(packed[4:], most), np.uint8)
+    except zlib.error as error:
+        raise WhyrlError(DAMAGED) from error
 
 
 def _resize(screen: np.ndarray, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
@@ -95,6 +102,15 @@ class Film:
 
     def __getitem__(self, number: int) -> Frame:
         return Frame.unpack(self.frames[number])
+
+    @cached_property
+    def palette(self) -> np.ndarray:
+        """Every colour that it uses."""
+        palette = np.zeros(3 * COLOURS, np.uint8)
+        for packed in self.frames:
+            own = _inflated(packed, 3 * COLOURS)
+            palette[: len(own)] |= own
+        return palette.reshape(COLOURS, 3)
 
     @staticmethod
     def of(states: Sequence[bytes], stack: int) -> "Film":

@@ -53,7 +53,7 @@ def evaluate(
     workers, scheduler: how many local processes to use (by default all cores), or a Dask cluster's address.
     cache: a folder that keeps finished parts, so that an interrupted sweep goes on from there.
     """
-    players = _named([as_agent(agent) for agent in _listed(agents)])
+    players = named_apart([as_agent(agent) for agent in listed_arguments(agents)])
     chosen = _metrics(metrics)
     seeds = [whole_number("seed", seed, 0, 2**62) + n for n in range(whole_number("episodes", episodes, 1, 10_000))]
     workers = None if workers is None else whole_number("workers", workers, 1, 1024)
@@ -68,12 +68,12 @@ def evaluate(
         met = [agent.meet(run) for run in (played[world] if states is None else [states])]
         player, runs = met[0][0], [episode for _, episode in met]
         parts = [[_bare(run[start : start + PART]) for start in range(0, len(run), PART)] for run in runs]
-        identity, portable = _fingerprint(agent, player), replace(agent, env=None)
+        identity, portable = fingerprint_of(agent, player), replace(agent, env=None)
         for label, (method, options) in _methods(methods, player, seed).items():
             middle = len(runs[0]) // 2
             example = Trial(agent, runs[0][middle : middle + PART], method, options, seed).result[:1]
             report.examples.setdefault(agent.name, {})[label] = example
-            job = whyrl.__version__, identity, _code(method), cloudpickle.dumps((method, options)), seed
+            job = whyrl.__version__, identity, source_of(method), cloudpickle.dumps((method, options)), seed
             layout[agent.name, label] = [[_key(job, part) for part in run] for run in parts]
             for key, part in zip(chain(*layout[agent.name, label]), chain(*parts), strict=True):
                 trials[key] = Trial(portable, part, method, options, seed)
@@ -86,7 +86,7 @@ def evaluate(
 
 
 def _metrics(given: str | Sequence[str] | None) -> list[str]:
-    chosen = list(dict.fromkeys(str(name).lower() for name in _listed(given or list(METRICS))))
+    chosen = list(dict.fromkeys(str(name).lower() for name in listed_arguments(given or list(METRICS))))
     strange = [name for name in chosen if name not in METRICS]
     if strange:
         raise unknown("metric", strange[0], METRICS)
@@ -104,12 +104,12 @@ def _key(job: tuple[Any, ...], part: Episode) -> str:
     return sweep.fingerprint(*job, part.sensors, *part.states.values(), part.masks, part.memories, *kept)
 
 
-def _listed(given: Any) -> list[Any]:
+def listed_arguments(given: Any) -> list[Any]:
     pair = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], dict)
     return list(given) if isinstance(given, list | tuple) and not pair else [given]
 
 
-def _named(agents: list[Agent]) -> list[Agent]:
+def named_apart(agents: list[Agent]) -> list[Agent]:
     if not agents:
         raise WhyrlError("There is no agent to evaluate.")
     names = [agent.name for agent in agents]
@@ -130,7 +130,7 @@ def _play(agent: Agent, steps: int, seed: int) -> Episode:
 def _methods(given: Any, player: Player, seed: int) -> dict[str, tuple[Any, dict[str, Any]]]:
     controls = {"random": (RANDOM, {"seed": seed}), "edges": (EDGES, {})}
     found: dict[str, tuple[Any, dict[str, Any]]] = {}
-    for entry in _listed(given or _usual_methods(player)):
+    for entry in listed_arguments(given or _usual_methods(player)):
         method, options = entry if isinstance(entry, tuple) else (entry, {})
         if method not in controls:
             label = " ".join([find(method).name, *(f"{key}={value}" for key, value in options.items())])
@@ -153,7 +153,7 @@ def _usual_methods(player: Player) -> list[str]:
     return [first, "z+", "contrast", "gradient"]
 
 
-def _fingerprint(agent: Agent, player: Player) -> str:
+def fingerprint_of(agent: Agent, player: Player) -> str:
     """What the agent computes: its weights, its operations, and its answers to inputs of several sizes."""
     graph, rng = player.graph, torch.Generator().manual_seed(0)
     operations = [(type(op).__name__, getattr(op, "name", ""), op.shape) for op in graph.path(graph.scores)]
@@ -164,11 +164,11 @@ def _fingerprint(agent: Agent, player: Player) -> str:
         probes[op] = (noise * sizes.view(-1, *[1] * len(op.shape))).to(agent.device)
     with one_thread(), plain_float32(agent.device):
         answers = [graph.compute(output, probes).cpu().numpy() for output in graph.outputs.values()]
-    code = [_code(getattr(kind, "forward", None)) for kind in dict.fromkeys(map(type, agent.network.modules()))]
+    code = [source_of(getattr(kind, "forward", None)) for kind in dict.fromkeys(map(type, agent.network.modules()))]
     return sweep.fingerprint(agent.name, agent.scale, agent.fingerprint, player.actions, operations, code, *answers)
 
 
-def _code(function: Any) -> str:
+def source_of(function: Any) -> str:
     """A function's source, where it has one, so that editing it does not bring back old results."""
     try:
         return inspect.getsource(function)

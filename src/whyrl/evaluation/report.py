@@ -43,7 +43,7 @@ class Report:
         with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             if suffix == ".csv":
                 csv.writer(file).writerows(
-                    [COLUMNS, *([_inert(row[column]) for column in COLUMNS] for row in self.rows)]
+                    [COLUMNS, *([inert(row[column]) for column in COLUMNS] for row in self.rows)]
                 )
             elif suffix == ".json":
                 json.dump(
@@ -59,6 +59,6 @@ def number(value: Any) -> str:
     return "-" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -26,6 +26,42 @@ def push(
     out: np.ndarray,
     changed: np.ndarray,
 ) -> None:
+    """Blend each state with each mask, and add what that does to the exits to `out`."""
+    keys, deltas, starts, boxes, sums = _room(stages)
+    for n in range(len(base)):
+        for p in range(len(masks)):
+            top, left = origins[n, 0] + corners[p, 0], origins[n, 1] + corners[p, 1]
+            if _perturb(change, stages[0].units, n, masks, p, top, left, keys, deltas, starts, boxes):
+                for s in range(1, len(stages)):
+                    if _through(stages, s, weights, base, n, keys, deltas, starts, boxes, sums, out, p):
+                        changed[n, p] |= stages[s].exit >= 0
+
+
+@kernel
+def push_listed(
+    stages: np.ndarray,
+    weights: np.ndarray,
+    base: np.ndarray,
+    states: np.ndarray,
+    bounds: np.ndarray,
+    places: np.ndarray,
+    amounts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """The same for changes that are already lists, of rising places. `out` is `(1, changes, ...)`."""
+    keys, deltas, starts, boxes, sums = _room(stages)
+    for i in range(len(states)):
+        first, last = bounds[i], bounds[i + 1]
+        if first < last:
+            _copy(
+                places[first:last], amounts[first:last], stages[0].columns, stages[0].units, keys, deltas, starts, boxes
+            )
+            for s in range(1, len(stages)):
+                _through(stages, s, weights, base[states[i] :], 0, keys, deltas, starts, boxes, sums, out, i)
+
+
+@kernel
+def _room(stages: np.ndarray) -> tuple[np.ndarray, ...]:
     """Entry i of a stage's list says that `keys[i]` (column * units + unit) moved by `deltas[i]`.
 
     `starts` has where each place of the box begins in the list, row by row.
@@ -38,13 +74,38 @@ def push(
     keys, deltas = np.empty((len(stages), entries + 1), np.int32), np.empty((len(stages), entries + 1), np.float32)
     starts, boxes = np.empty((len(stages), places + 1), np.int64), np.empty((len(stages), 4), np.int64)
     sums = np.empty(pitch, np.float32)
-    for n in range(len(base)):
-        for p in range(len(masks)):
-            top, left = origins[n, 0] + corners[p, 0], origins[n, 1] + corners[p, 1]
-            if _perturb(change, stages[0].units, n, masks, p, top, left, keys, deltas, starts, boxes):
-                for s in range(1, len(stages)):
-                    if _through(stages, s, weights, base, n, keys, deltas, starts, boxes, sums, out, p):
-                        changed[n, p] |= stages[s].exit >= 0
+    return keys, deltas, starts, boxes, sums
+
+
+@helper
+def _copy(
+    places: np.ndarray,
+    amounts: np.ndarray,
+    columns: int,
+    channels: int,
+    keys: np.ndarray,
+    deltas: np.ndarray,
+    starts: np.ndarray,
+    boxes: np.ndarray,
+) -> None:
+    """Make a list the input's change."""
+    line, low, high = columns * channels, columns * channels, 0
+    y0 = y = places[0] // line
+    for e in range(len(places)):
+        while places[e] >= (y + 1) * line:
+            y += 1
+        key = places[e] - y * line
+        keys[0, e], deltas[0, e], low, high = key, amounts[e], min(low, key), max(high, key)
+    x0, x1 = low // channels, high // channels + 1
+    boxes[0, 0], boxes[0, 1], boxes[0, 2], boxes[0, 3] = y0, y + 1, x0, x1
+    count = place = 0
+    for row in range(y0, y + 1):
+        for x in range(x0, x1):
+            starts[0, place] = count
+            place += 1
+            while count < len(places) and places[count] < row * line + (x + 1) * channels:
+                count += 1
+    starts[0, place] = count
 
 
 @helper

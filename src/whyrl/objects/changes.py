@@ -1,8 +1,12 @@
 """Sparse changes to image states."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
+
+from whyrl.kernels.jit import kernel
 
 
 @dataclass(frozen=True)
@@ -20,19 +24,80 @@ class Changes:
     def __len__(self) -> int:
         return len(self.states)
 
-    @property
-    def owners(self) -> np.ndarray:
-        """For each place, the change that it belongs to."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
-
     def __getitem__(self, part: slice) -> "Changes":
         first, last, _ = part.indices(len(self))
         starts = self.starts[first : last + 1]
         own = slice(starts[0], starts[-1])
         return Changes(self.states[part], starts - starts[0], self.places[own], self.deltas[own])
 
-    def applied(self, states: np.ndarray) -> np.ndarray:
-        """The changed states `(changes, channels, rows, columns)`, in float32."""
-        cells = states[self.states].transpose(0, 2, 3, 1).astype(np.float32, order="C")
-        cells.reshape(len(self), -1)[self.owners, self.places] += self.deltas
-        return cells.transpose(0, 3, 1, 2)
+    @property
+    def owners(self) -> np.ndarray:
+        """For each place, the change that it belongs to."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def together(self, sets: Sequence[Sequence[int]]) -> "Changes":
+        """Each set of one state's changes as one. They must not share places."""
+        entries, bounds, heads = gathered(self.starts, sets)
+        owners = np.repeat(np.arange(len(sets)), np.diff(bounds))
+        entries = entries[np.lexsort((self.places[entries], owners))]
+        return Changes(self.states[heads], bounds, self.places[entries], self.deltas[entries])
+
+    def spread(self, amounts: np.ndarray, channels: int, maps: np.ndarray) -> None:
+        """Add each change's amount to `maps`, over the pixels that it changes, and most where it changes most.
+
+        A pixel that several changes share counts for little, so that one object's amount does not show on another.
+        """
+        _spread(self.states, self.starts, self.places // channels, self.deltas, amounts, maps.reshape(len(maps), -1))
+
+
+def between(states: np.ndarray, others: np.ndarray, labels: np.ndarray, owners: np.ndarray) -> Changes:
+    """Change i turns the pixels labelled i into those of `others`. States are channel-last; `owners[i]` is i's."""
+    differences = np.where(labels[..., None] >= 0, others - states, 0).ravel()
+    entries = np.flatnonzero(differences)
+    label = labels.ravel()[entries // states.shape[3]]
+    entries = entries[np.argsort(label, kind="stable")]
+    places = (entries % states[0].size).astype(np.int32)
+    return Changes(owners, starts_of(np.bincount(label, minlength=len(owners))), places, differences[entries])
+
+
+def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Where each of some lists begins when they are joined, and where the last ends."""
+    return np.append(0, np.cumsum(sizes, dtype=np.int64))
+
+
+def ranges(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """All the numbers from each `first` up to its `last`."""
+    starts = starts_of(last - first)
+    return np.asarray(np.arange(starts[-1]) + np.repeat(first - starts[:-1], last - first))
+
+
+def gathered(starts: np.ndarray, sets: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For sets of joined lists: their entries, where each set's begin among those, and each set's first list."""
+    members, heads = np.fromiter(chain.from_iterable(sets), np.int64), starts_of([len(each) for each in sets])
+    first, last = starts[members], starts[members + 1]
+    return ranges(first, last), starts_of(last - first)[heads], members[heads[:-1]]
+
+
+@kernel
+def _spread(
+    states: np.ndarray,
+    starts: np.ndarray,
+    pixels: np.ndarray,
+    deltas: np.ndarray,
+    amounts: np.ndarray,
+    maps: np.ndarray,
+) -> None:
+    everyone, own, weights = np.zeros(maps.shape, np.float32), np.zeros(maps.shape[1]), np.empty(len(pixels))
+    for i in range(len(states)):
+        for e in range(starts[i], starts[i + 1]):
+            everyone[states[i], pixels[e]] += abs(deltas[e])
+    for i in range(len(states)):
+        total = 0.0
+        for e in range(starts[i], starts[i + 1]):
+            own[pixels[e]] += abs(deltas[e])
+        for e in range(starts[i], starts[i + 1]):
+            weights[e] = abs(deltas[e]) * ((own[pixels[e]] / everyone[states[i], pixels[e]]) ** 4 + 0.001)
+            total += weights[e]
+        for e in range(starts[i], starts[i + 1]):
+            maps[states[i], pixels[e]] += amounts[i] * weights[e] / total
+            own[pixels[e]] = 0

@@ -1,38 +1,39 @@
 """The objects of some states in a row, and what taking them out does to those states."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
+from threading import Lock
 
 import numpy as np
 
-from whyrl.atari.screens import Film, Frame
+from whyrl.atari.screens import Film
 from whyrl.core.preprocessing import SIZE, Preprocessing
-from whyrl.objects.changes import Changes
-from whyrl.objects.removal import lens, remove
+from whyrl.objects.changes import Changes, gathered, ranges, starts_of
+from whyrl.objects.removal import Lens, lens, remove
 from whyrl.objects.survey import Survey
 from whyrl.objects.watching import Watcher
 
-Seen = tuple[Frame, list[tuple[np.ndarray, np.ndarray]]]  # A frame, and each of its screens' things and paints.
+Seen = tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]  # A frame's screens, and the things and paints of each.
+REACH = 256  # Frames that a request may lie ahead or behind, as those of threads do.
+LEAD_IN = 16  # Frames watched before one that lies farther off.
 ROOM = 2**20  # Changed places listed in one call.
 
 
 class Clip:
     """An *object* is one track within one state. Objects are numbered through the clip, state by state."""
 
-    def __init__(self, seen: Sequence[Seen], stacks: np.ndarray, preprocessing: Preprocessing) -> None:
-        self._screens, self._stacks = np.stack([frame.screens for frame, _ in seen]), stacks
-        self._scratch, self.palette = self._screens.copy(), np.max([frame.palette for frame, _ in seen], 0)
-        self._lens = lens(preprocessing.pipeline, self.palette, *self._screens.shape[2:])
+    def __init__(self, seen: Sequence[Seen], stacks: np.ndarray, optics: Lens) -> None:
+        self._screens, self._stacks, self._lens = np.stack([screens for screens, _ in seen]), stacks, optics
+        self._scratch = self._screens.copy()
         things, paints = zip(*(found for _, pair in seen for found in pair), strict=True)
         self.things, self._paints = _joined(things), _joined(paints)
         counts = np.array([len(own) for own in things])
         screen = np.repeat(np.arange(len(things)), counts)
-        start = _starts([len(own) for own in paints])[screen] + self.things["start"]
+        start = starts_of([len(own) for own in paints])[screen] + self.things["start"]
         self._strokes = np.stack([screen, start, start + self.things["area"]], 1)
 
-        edges = _starts(counts)[::2]  # Where each frame's things begin.
+        edges = starts_of(counts)[::2]  # Where each frame's things begin.
         first, last = edges[np.where(stacks < 0, len(seen), stacks).min(1)], edges[stacks[:, -1] + 1]
-        state, member = np.repeat(np.arange(len(stacks)), last - first), _ranges(first, last)
+        state, member = np.repeat(np.arange(len(stacks)), last - first), ranges(first, last)
         order = np.lexsort((self.things["track"][member], state))
         state, self._members = state[order], member[order]
         track = self.things["track"][self._members]
@@ -42,29 +43,25 @@ class Clip:
         self.states = state[begins]  # For each object, the state that it is in.
 
     @property
-    def newest(self) -> np.ndarray:
-        """For each object, its last thing."""
-        return np.asarray(self._members[self._bounds[1:] - 1])
-
-    @property
     def largest(self) -> np.ndarray:
         """For each object, the thing that shows most of it."""
-        ranks = (self.things["area"][self._members].astype(np.int64) << 32) + self._members
-        return np.asarray(np.maximum.reduceat(ranks, self._bounds[:-1]) & (2**32 - 1))
+        return self._best(self.things["area"].astype(np.int64))
 
-    def source(self, thing: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """What `sprite` draws a thing from."""
-        screen, start, _ = self._strokes[thing]
-        return self._paints[start - self.things["start"][thing] :], self._screens[screen // 2, screen % 2], self.palette
+    @property
+    def newest(self) -> np.ndarray:
+        """For each object, the thing that shows most of it in the last frame that has any."""
+        return self._best((self._strokes[:, 0] // 2 << 16) + self.things["area"])
+
+    def _best(self, ranks: np.ndarray) -> np.ndarray:
+        keys = (ranks[self._members] << 32) + self._members
+        return np.asarray(np.maximum.reduceat(keys, self._bounds[:-1]) & (2**32 - 1))
 
     def without(self, sets: Sequence[Sequence[int]] | None = None) -> Changes:
         """The change from taking out each set of one state's objects, or by default each object alone."""
         if sets is None:
             return self._changes(self.states, self._members, self._bounds)
-        objects, heads = np.fromiter(chain.from_iterable(sets), np.int64), _starts([len(chosen) for chosen in sets])
-        first, last = self._bounds[objects], self._bounds[objects + 1]
-        members = self._members[_ranges(first, last)]
-        return self._changes(self.states[objects[heads[:-1]]], members, _starts(last - first)[heads])
+        entries, bounds, heads = gathered(self._bounds, sets)
+        return self._changes(self.states[heads], self._members[entries], bounds)
 
     def _changes(self, states: np.ndarray, members: np.ndarray, bounds: np.ndarray) -> Changes:
         strokes, stacks, done = self._strokes[members], self._stacks[states], 0
@@ -78,32 +75,34 @@ class Clip:
             places.append(out[1][: out[0][count]])
             deltas.append(out[2][: out[0][count]])
             done += count
-        return Changes(states, _starts(np.concatenate(sizes)), np.concatenate(places), np.concatenate(deltas))
+        return Changes(states, starts_of(np.concatenate(sizes)), np.concatenate(places), np.concatenate(deltas))
 
 
-def clips(film: Film, survey: Survey, preprocessing: Preprocessing, size: int) -> Iterator[Clip]:
-    """The film's states, `size` at a time. Each frame is looked at once."""
-    watcher, seen, first = Watcher(survey, preprocessing.skip), list[Seen](), 0
-    for start in range(0, len(film.stacks), size):
-        stacks = film.stacks[start : start + size]
-        for number in range(first + len(seen), stacks.max() + 1):
-            frame = film[number]
-            seen.append((frame, watcher.see(frame.screens)))
-        oldest = stacks[stacks >= 0].min()
-        seen, first = seen[oldest - first :], oldest
-        yield Clip(seen, np.maximum(stacks - first, -1), preprocessing)
+class Projector:
+    """Shows a film's states in clips. While they are asked for roughly in order, each frame is watched once."""
+
+    def __init__(self, film: Film, survey: Survey, preprocessing: Preprocessing) -> None:
+        self._film, self._watcher, self._lock = film, Watcher(survey, preprocessing), Lock()
+        self._lens = lens(preprocessing.pipeline, np.maximum(film.palette, survey.palette), *survey.usual.shape)
+        self._seen: list[Seen] = []
+        self._oldest = 0  # The number of the first of those frames.
+
+    def clip(self, states: slice) -> Clip:
+        stacks = self._film.stacks[states]
+        first, last = stacks[stacks >= 0].min(), stacks.max()
+        with self._lock:
+            if not self._oldest <= first <= self._oldest + len(self._seen) + REACH:
+                self._watcher.cut()
+                self._seen, self._oldest = [], max(0, first - LEAD_IN)
+            for number in range(self._oldest + len(self._seen), last + 1):
+                screens = self._film[number].screens
+                self._seen.append((screens, self._watcher.see(screens)))
+            stale = max(0, first - REACH - self._oldest)
+            self._seen, self._oldest = self._seen[stale:], self._oldest + stale
+            seen = self._seen[first - self._oldest : last + 1 - self._oldest]
+        return Clip(seen, np.maximum(stacks - first, -1), self._lens)
 
 
 def _joined(tables: Sequence[np.ndarray]) -> np.ndarray:
     """NumPy would compare the fields of every pair of tables."""
     return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
-
-
-def _starts(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(sizes, dtype=np.int64))
-
-
-def _ranges(first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """All the numbers from each `first` up to its `last`."""
-    starts = _starts(last - first)
-    return np.asarray(np.arange(starts[-1]) + np.repeat(first - starts[:-1], last - first))

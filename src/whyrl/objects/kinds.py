@@ -1,7 +1,7 @@
 """Sort things into kinds by their look, so that results add up over an episode."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from whyrl.core.errors import WhyrlError, unknown
 from whyrl.objects.known import DRIVING, KNOWN, Name
 from whyrl.objects.survey import CROWD
 from whyrl.objects.watching import READOUT
-from whyrl.objects.words import colour_word, place, place_from
+from whyrl.objects.words import COLOUR_WORDS, Box, Mention, colour_word, place, place_from
 
+NOUNS = ("dot", "dots", "line", "block", "shape")
 Form = tuple[str, int]  # A noun, and a colour or a readout's number.
 
 
@@ -51,21 +52,6 @@ def listed(things: np.ndarray) -> list[Thing]:
     return list(map(Thing._make, things[list(Thing._fields)].tolist()))
 
 
-def typical(things: Sequence[Thing], numbers: Iterable[int]) -> int:
-    """One of these things that shows their kind well: larger than most, but no freak."""
-    by_size = sorted(numbers, key=lambda number: things[number].area)
-    return by_size[len(by_size) * 3 // 4]
-
-
-def sprite(thing: Thing, paints: np.ndarray, screen: np.ndarray, palette: np.ndarray) -> np.ndarray:
-    """A thing as an RGBA picture. A readout keeps its background."""
-    picture = np.full((thing.bottom - thing.top, thing.right - thing.left, 4), 255 * (thing.role == READOUT), np.uint8)
-    picture[..., :3] = palette[screen[thing.top : thing.bottom, thing.left : thing.right]]
-    own = paints[thing.start : thing.start + thing.area]
-    picture[own["row"] - thing.top, own["column"] - thing.left, 3] = 255
-    return picture
-
-
 class Kinds:
     """Things of one colour and rough form are a kind. Kinds merge if they share a shape, or turn into each other.
 
@@ -75,13 +61,14 @@ class Kinds:
     def __init__(
         self, things: Iterable[Thing], palette: np.ndarray, size: tuple[int, int], game: str = "", names: Any = None
     ) -> None:
-        self._palette, self._size, self._game = palette.tolist(), size, game
+        self._palette, self._size, self.game = palette.tolist(), size, game
         self._rules: dict[Hashable, Name | None] = {}
         things = list(things)
         strangers = [thing for thing in things if self._rule(thing) is None]
         self._by_form = self._named(_families(strangers), strangers)
         self._given: Mapping[str, str] = {}
-        self._given = checked_names(names, {self.of(thing) for thing in things})
+        unmet = [f"{word} {noun}" for word in COLOUR_WORDS for noun in NOUNS] + [r.kind for r in KNOWN.get(game, ())]
+        self._given = checked_names(names, set(map(self.of, things)), unmet)
         counts = Counter(map(self.of, things))
         self.names = [name for name, _ in counts.most_common()]
 
@@ -90,24 +77,27 @@ class Kinds:
         name = rule.kind if rule else self._by_form.get(thing.form) or self._look(thing)
         return self._given.get(name, name)
 
-    def phrase(self, thing: Thing, others: Iterable[Thing]) -> str:
-        """What a sentence calls it, among the `others` of its state."""
+    def is_player(self, thing: Thing) -> bool:
+        rule = self._rule(thing)
+        return bool(rule and rule.player)
+
+    def mention(self, thing: Thing, box: Box, player: Box | None) -> Mention:
+        """What a sentence calls it, now that it is in `box`."""
         rule, kind = self._rule(thing), self.of(thing)
         renamed = kind in self._given.values()
-        if rule and rule.phrase and not renamed:
-            return rule.phrase
-        if thing.role == READOUT and not rule:
-            return f"the {kind if renamed else self._look(thing)}"
         noun = kind if rule or renamed else self._look(thing)
-        for other in others:
-            if other != thing and (own := self._rule(other)) and own.player:
-                return f"the {noun} {place_from(thing.box, other.box, driving=self._game in DRIVING)}"
-        return f"the {noun} {place(thing.box, self._size)}"
+        where = place_from(box, player, driving=self.game in DRIVING) if player else place(box, self._size)
+        name = rule.phrase if rule and not renamed else ""
+        if thing.role == READOUT:
+            return Mention.of_fixed(name or (f"the {noun} {where}" if rule else f"the {noun}"))
+        if name:
+            return Mention(name, f"where {name} is" if self.is_player(thing) else name, f"Without {name} in view")
+        return Mention.of(noun, where)
 
     def _rule(self, thing: Thing) -> Name | None:
         key = colour, top, area, role = thing.colour, thing.top, thing.area, thing.role
         if key not in self._rules:
-            rules = KNOWN.get(self._game, ())
+            rules = KNOWN.get(self.game, ())
             met = (r for r in rules if colour in r.colours and top in r.tops and area in r.areas and role in r.roles)
             self._rules[key] = next(met, None)
         return self._rules[key]
@@ -156,13 +146,14 @@ def _families(things: list[Thing]) -> list[list[Form]]:
     return list(families.values())
 
 
-def checked_names(names: Any, kinds: Iterable[str]) -> Mapping[str, str]:
+def checked_names(names: Any, kinds: Iterable[str], unmet: Container[str] = ()) -> Mapping[str, str]:
+    """`unmet` are kinds that were not seen, but may turn up."""
     if names is None:
         return {}
     if not isinstance(names, Mapping) or not all(isinstance(new, str) and new.strip() for new in names.values()):
         raise WhyrlError('names must be a dict from kinds to your names for them, such as {"white dot": "ball"}.')
     kinds = sorted(kinds)
     for kind in names:
-        if kind not in kinds:
+        if kind not in kinds and kind not in unmet:
             raise unknown("kind of object", kind, kinds)
     return names

@@ -60,7 +60,7 @@ class _Sightings:
 def survey(film: Film) -> Survey:
     frames = [film[n] for n in np.unique(np.linspace(0, len(film) - 1, SAMPLES).round().astype(int))]
     screens = np.concatenate([frame.screens for frame in frames])
-    palette = np.max([frame.palette for frame in frames], 0)
+    palette = film.palette
     split = [find_patches(screen) for screen in screens]
     figures = [patches[patches["figure"]] for _, patches in split]
     seen = _Sightings(np.concatenate(figures), np.repeat(np.arange(len(screens)), [len(f) for f in figures]))

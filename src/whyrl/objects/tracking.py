@@ -28,6 +28,9 @@ class Tracker:
         self._tracks, self._count = _follow(self._tracks, things, time, oldest, self._count)
         self._time = time
 
+    def forget(self) -> None:
+        self._tracks = self._tracks[:0]
+
 
 @kernel
 def _follow(tracks: np.ndarray, things: np.ndarray, time: int, oldest: int, count: int) -> tuple[np.ndarray, int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyrl.atari.screens import UNKNOWN
+from whyrl.core.preprocessing import Preprocessing
 from whyrl.kernels.jit import helper, kernel
 from whyrl.objects.patches import BOX, HASH, Row, find_patches, flanks, look_of, neighbours, root, unite
 from whyrl.objects.survey import ANY_INK, CROWD, ITEM, MOVING, SCENERY, Survey
@@ -34,7 +35,7 @@ class Watcher:
     """Takes a game's frames in order. It remembers what each pixel showed before something moved over it."""
 
     survey: Survey
-    skip: int
+    preprocessing: Preprocessing
 
     def __post_init__(self) -> None:
         self._behind, self._tracker, self._time = self.survey.usual.copy(), Tracker(), 0
@@ -43,9 +44,14 @@ class Watcher:
         """For each of a frame's screens, its things and their paints."""
         found = [_find_things(screen, self.survey, self._behind) for screen in screens]
         for slot, (things, _) in enumerate(found):
-            self._tracker.follow(things[: (things["role"] == MOVING).sum()], self._time + slot)
-        self._time += max(2, self.skip)
+            self._tracker.follow(things[: (things["role"] == MOVING).sum()], self._time + slot * self.preprocessing.gap)
+        self._time += max(2, self.preprocessing.skip)
         return found
+
+    def cut(self) -> None:
+        """The next frame does not follow the last."""
+        self._behind = self.survey.usual.copy()
+        self._tracker.forget()
 
 
 @kernel

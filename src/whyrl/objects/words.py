@@ -3,9 +3,30 @@
 import colorsys
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
+
+
+class Mention(NamedTuple):
+    """How a sentence speaks of an object: by `name`, as the `cause` of an action, and in its `absence`."""
+
+    name: str
+    cause: str
+    absence: str
+
+    @staticmethod
+    def of(noun: str, place: str) -> "Mention":
+        name = f"the {noun} {place}"
+        return Mention(name, name, f"Without {'those' if noun.endswith('s') else 'that'} {noun}")
+
+    @staticmethod
+    def of_fixed(name: str) -> "Mention":
+        """For what is never gone, and is hidden with its usual look."""
+        return Mention(name, name, "With that as it usually looks")
+
 
 Box = Sequence[float]  # Top, left, bottom, right.
 HUES = ((14, "red"), (42, "orange"), (70, "yellow"), (165, "green"), (190, "teal"), (255, "blue"), (290, "purple"))
+COLOUR_WORDS = ("black", "grey", "white", "brown", "pink", *(word for _, word in HUES))
 ROWS, COLUMNS = ("top", "", "bottom"), ("left", "", "right")
 
 

@@ -1,6 +1,7 @@
 """The change-only engine: lay a graph out for the kernel that pushes just a perturbation's difference through."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ from whyrl.graph import ops
 from whyrl.graph.cells import cells, from_cells, to_cells
 from whyrl.graph.graph import Graph, per_graph
 from whyrl.graph.ops import Op
-from whyrl.kernels.changes import STAGE, push
+from whyrl.kernels.changes import STAGE, push, push_listed
 from whyrl.methods.perturbation.masks import Block
+from whyrl.objects.changes import Changes
 
 
 @dataclass
@@ -28,9 +30,8 @@ class Engine:
         self, values: dict[Op, Tensor], change: Tensor, origins: np.ndarray, block: Block
     ) -> tuple[dict[Op, Tensor], Tensor]:
         """The exits' values `(states * masks, ...)`, and which perturbations reached them."""
-        n, p, sizes = len(change), len(block.corners), [op.size for op in self.exits]
-        base = torch.cat([to_cells(values[layer]).flatten(1) for layer in self.layers], 1)
-        out = torch.cat([to_cells(values[op]).flatten(1) for op in self.exits], 1)[:, None].repeat(1, p, 1)
+        n, p, base = len(change), len(block.corners), self.base(values)
+        out = _side_by_side(values, self.exits)[:, None].repeat(1, p, 1)
         changed = torch.zeros(n, p, dtype=torch.bool)
         arrays = (
             base.numpy(),
@@ -41,8 +42,26 @@ class Engine:
             out.numpy(),
         )
         push(self.stages, self.weights, *arrays, changed.numpy())
-        parts = zip(self.exits, out.view(n * p, -1).split(sizes, 1), strict=True)
-        return {op: from_cells(part, op.shape) for op, part in parts}, changed
+        return self._by_exit(out.view(n * p, -1)), changed
+
+    def run_listed(self, values: dict[Op, Tensor], base: Tensor, changes: Changes) -> dict[Op, Tensor]:
+        """The exits' values after each change."""
+        out = _side_by_side(values, self.exits)[changes.states]
+        listed = changes.states, changes.starts, changes.places, changes.deltas
+        push_listed(self.stages, self.weights, base.numpy(), *listed, out.numpy()[None])
+        return self._by_exit(out)
+
+    def base(self, values: dict[Op, Tensor]) -> Tensor:
+        """The layers' values before any change."""
+        return _side_by_side(values, self.layers)
+
+    def _by_exit(self, out: Tensor) -> dict[Op, Tensor]:
+        parts = zip(self.exits, out.split([op.size for op in self.exits], 1), strict=True)
+        return {op: from_cells(part, op.shape) for op, part in parts}
+
+
+def _side_by_side(values: dict[Op, Tensor], chosen: Sequence[Op]) -> Tensor:
+    return torch.cat([to_cells(values[op]).flatten(1) for op in chosen], 1)
 
 
 @per_graph

@@ -1,0 +1,121 @@
+"""The method `objects`, and its reasons."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.core.reason import Part, Reason
+from whyrl.methods.baselines import read_baseline, usual_states
+from whyrl.methods.deciding import Choice, Decision, Parts, choices_of, decide
+from whyrl.methods.objects.on_input import Regions, Segments
+from whyrl.methods.objects.on_screens import OnScreens
+from whyrl.methods.objects.scene import Finder, Scene
+from whyrl.methods.perturbation.listed import Rerun
+from whyrl.methods.query import Arrays, Query, Request, Sense
+from whyrl.methods.sentences import Wording, reason
+from whyrl.objects.cast import Cast
+from whyrl.objects.films import film_of, game_of
+
+TRIES = 3  # Pairs, and triples.
+
+
+class Objects:
+    """An object's effect is how far the action's advantage falls without it. A map spreads it over the object's pixels.
+
+    parts: your own regions, in place of the objects that are found.
+    names: your names for kinds of objects, such as `{"white dot": "ball"}`.
+    baseline: the states that show what is usual. By default the episode's own; `seed` draws the sample of them.
+    """
+
+    def __init__(
+        self, request: Request, *, parts: Any = None, names: Any = None, baseline: Any = None, seed: int = 0
+    ) -> None:
+        self.finder = _finder(request, parts, names, baseline, whole_number("seed", seed, 0, 2**63))
+        self.about = {"sprites": {kind: sprite.tolist() for kind, sprite in self.finder.sprites.items()}}
+
+    def __call__(self, query: Query) -> Arrays:
+        scene, rerun = self.finder.scene(query), Rerun(query)
+        changes = scene.without()
+        scores = rerun(changes)
+        before = query.lead.amount(query.scores.double())[scene.states]
+        effects = (before - query.lead.amount(scores.double(), scene.states)).cpu().numpy()
+        singles = scores.cpu().numpy()
+        sizes = sum(np.diff(each.starts) for each in changes.values())
+        effects[sizes == 0], singles[sizes == 0] = 0, np.nan
+
+        def maps(sense: Sense) -> np.ndarray:
+            found = np.zeros((len(query), *sense.sensor.map_shape), np.float32)
+            if sense.name in changes:
+                share = np.diff(changes[sense.name].starts) / np.maximum(sizes, 1)
+                changes[sense.name].spread(effects * share, sense.x.shape[1], found)
+            return found
+
+        reasons = self._reasons(query, scene, rerun, singles, effects)
+        return {**query.maps(maps), "reasons": reasons, "about": self.about}
+
+    def _reasons(
+        self, query: Query, scene: Scene, rerun: Rerun, singles: np.ndarray, effects: np.ndarray
+    ) -> list[Reason]:
+        firsts = np.searchsorted(scene.states, np.arange(len(query) + 1)).tolist()
+        spans, choices = list(map(slice, firsts, firsts[1:])), choices_of(query)
+        for choice, span in zip(choices, spans, strict=True):
+            _prefer_others(choice, singles[span], scene.own[span])
+
+        def without(states: np.ndarray, sets: Sequence[Parts]) -> np.ndarray:
+            numbers = [[firsts[state] + part for part in parts] for state, parts in zip(states, sets, strict=True)]
+            return rerun(scene.without(numbers)).cpu().numpy()
+
+        decisions = decide(choices, [singles[span] for span in spans], without, tries=TRIES)
+        return [self._reason(scene, effects, *each) for each in zip(choices, decisions, spans, strict=True)]
+
+    def _reason(
+        self, scene: Scene, effects: np.ndarray, choice: Choice, decision: Decision | None, span: slice
+    ) -> Reason:
+        own = effects[span].tolist()
+        by_kind: dict[str, float] = defaultdict(float)
+        for kind, effect in zip(scene.kinds[span], own, strict=True):
+            by_kind[kind] += effect
+        ranked = sorted(decision.parts if decision else range(len(own)), key=lambda number: -own[number])
+        parts: list[Part] = []
+        causes, absence = {}, ""
+        for number in ranked if decision else ranked[:1]:
+            mention, where = scene.describe(span.start + number)
+            name = _distinct(mention.name, parts)
+            parts.append(Part(name, own[number], {**where, "kind": scene.kinds[span.start + number]}))
+            causes[name] = mention.cause.replace(mention.name, name)
+            absence = mention.absence if len(parts) == 1 else self.finder.absence
+        wording = Wording(self.finder.noun, lambda part: causes[part.name], lambda _: f"{absence},")
+        decision = decision and Decision(tuple(range(len(parts))), decision.instead)
+        return reason(choice, decision, parts, dict(by_kind), wording)
+
+
+def _finder(request: Request, parts: Any, names: Any, baseline: Any, seed: int) -> Finder:
+    episode, sensors = request.episode, request.player.sensors.values()
+    if not any(sensor.fine_grained for sensor in sensors):
+        units = next(iter(sensors)).unit
+        raise WhyrlError(f'"objects" finds things in images, and these states are made of {units}s. Use "shapley".')
+    if parts is not None and names is not None:
+        raise WhyrlError("names= is for the objects that are found. Name your own regions with parts={name: region}.")
+    film = film_of(episode) if parts is None else None
+    if film and (cast := Cast.of(episode if baseline is None else baseline, names)):
+        if cast.survey.usual.shape != film[0].screens.shape[1:] or game_of(episode) != cast.kinds.game:
+            raise WhyrlError(f"baseline must be an episode of the same game, {episode.env}.")
+        return OnScreens(episode, film, cast)
+    usual = usual_states(request, seed) if baseline is None else read_baseline(request, baseline)
+    return Segments(request, usual, names) if parts is None else Regions(request, usual, parts)
+
+
+def _prefer_others(choice: Choice, singles: np.ndarray, own: np.ndarray) -> None:
+    """That it needs to see itself is true of most steps and tells little, so any other deciding object comes first."""
+    others = singles[~own & ~np.isnan(singles[:, 0])] if own.any() else singles[:0]
+    if len(others) and choice.overturned_by(others) is not None:
+        singles[own] = np.nan
+
+
+def _distinct(name: str, earlier: Sequence[Part]) -> str:
+    """Two objects of a kind may be in much the same place."""
+    bare, taken = name.removeprefix("the "), {part.name for part in earlier}
+    return next(each for each in (name, f"another {bare}", f"a third {bare}") if each not in taken)
