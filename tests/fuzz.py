@@ -60,7 +60,13 @@ def baselines():
 
 def sb3_settings():
     spaces = {
-        "observation_space": {":type:": "<class 'spaces.Box'>", "_shape": [2], "dtype": "float32", "high": "[1. 1.]"},
+        "observation_space": {
+            ":type:": "<class 'spaces.Box'>",
+            "_shape": [2],
+            "dtype": "f4",
+            "low": "0",
+            "high": "[1 1]",
+        },
         "action_space": {":type:": "<class 'spaces.Discrete'>", "n": "2"},
     }
     activation = {"activation_fn": "<class 'torch.nn.modules.activation.ELU'>"}

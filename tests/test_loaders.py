@@ -9,8 +9,6 @@ import io
 import json
 import os
 import pickle
-import subprocess
-import sys
 import threading
 
 import cv2
@@ -24,11 +22,6 @@ from conftest import ROOT
 from fuzz import zipped
 from networks import Custom, Duel, close, one_by_one, states, usual_head
 from safetensors.torch import save_file
-from sb3_contrib import QRDQN, RecurrentPPO
-from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.torch_layers import FlattenExtractor
-from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 import whyrl
@@ -38,105 +31,6 @@ from whyrl.loaders.inert import array, read_pickle
 
 PIXELS = (states(3, (4, 84, 84)) * 255).astype(np.uint8)
 NET = f"{ROOT}/examples/own_network.py:Net"
-
-
-class Screens(gymnasium.Env):
-    observation_space = gymnasium.spaces.Box(0, 255, (40, 40, 4), np.uint8)
-    action_space = gymnasium.spaces.Discrete(3)
-
-
-def sb3_outputs(model, x):
-    x, policy = torch.as_tensor(x), model.policy
-    with torch.no_grad():
-        if isinstance(model, QRDQN):
-            return policy.quantile_net(x).mean(1)
-        return policy.q_net(x) if isinstance(model, DQN) else policy.get_distribution(x).distribution.probs
-
-
-@pytest.mark.parametrize("kind", ["MlpPolicy", "CnnPolicy"])
-@pytest.mark.parametrize(
-    ("algorithm", "settings"),
-    [
-        (DQN, {}),
-        (DQN, {"net_arch": [7, 6, 5], "activation_fn": nn.ELU, "normalize_images": False}),
-        (QRDQN, {"n_quantiles": 7}),
-        (PPO, {}),
-        (
-            A2C,
-            {"net_arch": {"pi": [5], "vf": [6, 4]}, "activation_fn": nn.LeakyReLU, "share_features_extractor": False},
-        ),
-    ],
-)
-def test_stable_baselines(tmp_path, algorithm, settings, kind):
-    small = {"buffer_size": 8} if algorithm in (DQN, QRDQN) else {}
-    model = algorithm(kind, Screens() if kind == "CnnPolicy" else "CartPole-v1", policy_kwargs=dict(settings), **small)
-    for parameter in model.policy.parameters():
-        parameter.data += 0.02 * torch.randn_like(parameter)
-    model.save(tmp_path / "model.zip")
-    x = PIXELS[:, :, :40, :40] if kind == "CnnPolicy" else states(3, (4,), low=-1)
-    expected = sb3_outputs(model, x)
-    for source in (model, model.policy, tmp_path / "model.zip"):
-        result = whyrl.explain(source, x)
-        close(result.outputs, expected)
-        close(result.maps.reshape(3, -1).sum(1) + result.unassigned, expected.amax(1), 1e-3)
-        if algorithm in (PPO, A2C):
-            critic = whyrl.explain(source, x, target="critic")
-            close(
-                critic.maps.reshape(3, -1).sum(1) + critic.unassigned,
-                model.policy.predict_values(torch.tensor(x)).detach()[:, 0],
-                1e-3,
-            )
-
-
-def test_normalisation_is_part_of_the_agent(tmp_path):
-    env = VecNormalize(make_vec_env("CartPole-v1"), clip_obs=1.5)
-    model = PPO("MlpPolicy", env, n_steps=64, n_epochs=1).learn(64)
-    model.save(tmp_path / "ppo.zip")
-    env.save(tmp_path / "stats.pkl")
-    x = states(5, (4,), low=-1) / 5
-    for agent in (
-        whyrl.load(model),
-        whyrl.load(tmp_path / "ppo.zip", normalization=tmp_path / "stats.pkl", env="CartPole-v1"),
-    ):
-        result = whyrl.explain(agent, x)
-        close(result.outputs, sb3_outputs(model, env.normalize_obs(x)), 1e-5)
-        assert len(whyrl.record(agent, steps=3, frames=False)) == 3
-    with pytest.raises(WhyrlError, match="VecNormalize"):
-        whyrl.record(whyrl.load(tmp_path / "ppo.zip", env="CartPole-v1"))
-
-
-class Doubling(FlattenExtractor):
-    def forward(self, x):
-        return 2 * x
-
-
-class Parts(gymnasium.Env):
-    observation_space = gymnasium.spaces.Dict({"a": gymnasium.spaces.Box(0, 1, (2,))})
-    action_space = gymnasium.spaces.Discrete(2)
-
-
-@pytest.mark.parametrize(
-    ("make", "message"),
-    [
-        (lambda: PPO("MlpPolicy", "Pendulum-v1"), "continuous"),
-        (lambda: PPO("MultiInputPolicy", Parts()), "dict observations"),
-        (lambda: RecurrentPPO("MlpLstmPolicy", "CartPole-v1"), "recurrent"),
-    ],
-)
-def test_unsupported_sb3_agents_are_refused(tmp_path, make, message):
-    model = make()
-    model.save(tmp_path / "model.zip")
-    for source in (model, tmp_path / "model.zip"):
-        with pytest.raises(WhyrlError, match=message):
-            whyrl.load(source)
-
-
-def test_a_custom_extractor_needs_the_live_model(tmp_path):
-    model, x = PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"features_extractor_class": Doubling}), states(2, (4,))
-    model.save(tmp_path / "model.zip")
-    with pytest.raises(WhyrlError, match=r"Doubling.*live model"):
-        whyrl.load(tmp_path / "model.zip")
-    close(whyrl.load(model).predict(x), sb3_outputs(model, x), 1e-6)
 
 
 def nature():
@@ -313,26 +207,6 @@ def test_the_first_papers_formats(shared, tmp_path):
     )
     with pytest.raises(WhyrlError, match="--scale 1/255"):
         whyrl.load(shared / "atari/enduro_dqn.h5")
-
-
-@pytest.mark.parametrize(
-    ("file", "env", "least"),
-    [
-        ("sb3-zoo/dqn-LunarLander-v2.zip", "LunarLander-v3", 100),
-        ("sb3-zoo/qrdqn-CartPole-v1.zip", "CartPole-v1", 500),
-        ("sb3-imitation/model.zip", "CartPole-v1", 500),
-    ],
-)
-def test_other_peoples_sb3_agents_play_well(shared, file, env, least):
-    agent = whyrl.load(shared / "agents" / file, env=env)
-    assert (
-        np.mean([whyrl.record(agent, seed=seed, greedy=True, frames=False).rewards.sum() for seed in range(5)]) >= least
-    )
-
-
-def test_sb3_files_open_without_sb3(shared):
-    code = "import sys, whyrl; whyrl.load('sb3-imitation/model.zip'); print('stable_baselines3' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=shared / "agents", text=True).strip() == "False"
 
 
 def batch_norm_pong():

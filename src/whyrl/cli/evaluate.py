@@ -1,6 +1,5 @@
 """`whyrl evaluate`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,9 +32,7 @@ def evaluate(
 
     check_output(output, SUFFIXES)
     methods = [*map(o.method, method or [])]
-    players = [loading.load(agent) for agent in agents]
-    if len({player.name for player in players}) < len(players):  # Files of one name, in different folders.
-        players = [replace(player, name=printable(a)) for player, a in zip(players, agents, strict=True)]
+    players = loading.load_several(agents)
     where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cache": f"{output}.parts"}
     report = whyrl.evaluate(players, methods or None, metric, steps=steps, episodes=episodes, seed=seed, **where)
     report.save(output)

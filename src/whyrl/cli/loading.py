@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
 import whyrl
 from whyrl.core.errors import WhyrlError
+from whyrl.core.files import printable
 
 if TYPE_CHECKING:
     from whyrl.agent.agent import Agent
@@ -53,8 +54,8 @@ class Loading:
             source,
             env=self.env,
             model=self.model,
-            outputs=self.outputs,
-            layout=self.layout,
+            outputs=cast("Any", self.outputs),
+            layout=cast("Any", self.layout),
             scale=None if self.scale is None else _fraction(self.scale),
             normalization=False if unnormalised else self.normalization,
             device=self.device,
@@ -64,6 +65,13 @@ class Loading:
         if not atari_game(agent.env):
             raise WhyrlError("--skip, --sticky and --full-actions are for an Atari game that --env gives by name.")
         return replace(agent, preprocessing=replace(agent.preprocessing, **atari))
+
+    def load_several(self, sources: list[str]) -> list["Agent"]:
+        """Files of one name, in different folders, are named by their paths."""
+        agents = [self.load(source) for source in sources]
+        if len({agent.name for agent in agents}) == len(agents):
+            return agents
+        return [replace(agent, name=printable(source)) for agent, source in zip(agents, sources, strict=True)]
 
     def _atari_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {} if self.skip is None else _skip(self.skip)
@@ -102,4 +110,5 @@ def _skip(text: str) -> dict[str, int]:
     parts = re.fullmatch(r"\s*(\d{1,4})(?:\s*[x*]\s*(\d{1,4}))?\s*", text.lower())
     if not parts:
         raise WhyrlError(f"--skip is {text!r}; it must be a number of frames, such as 4, or a product, such as 4x4.")
-    return {"skip": int(parts[1]) * int(parts[2] or 1)}
+    wrapper, emulator = int(parts[1]), int(parts[2] or 1)
+    return {"skip": wrapper * emulator, "gap": emulator if wrapper > 1 else 1}

@@ -1,7 +1,10 @@
 """From a name, an environment or a factory to an environment that an agent can play."""
 
-from collections.abc import Iterator
+import inspect
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium
@@ -9,9 +12,20 @@ import gymnasium
 from whyrl.atari.games import find_game, games
 from whyrl.core.errors import WhyrlError, unknown
 from whyrl.core.preprocessing import Preprocessing
+from whyrl.core.user_code import find, names_code, running
+from whyrl.environments.ids import missing_package, successor
+from whyrl.environments.vector import is_vector, single
 from whyrl.levels.games import env_id, find_env
 
 Env = gymnasium.Env[Any, Any]
+
+
+@dataclass(frozen=True)
+class Configured:
+    """A registered environment, with the settings that it had in training."""
+
+    name: str
+    settings: Mapping[str, Any]
 
 
 @contextmanager
@@ -20,10 +34,14 @@ def opened(source: Any, preprocessing: Preprocessing, *, render: bool = False) -
     try:
         if isinstance(source, gymnasium.Env):
             yield source
+        elif is_vector(source):
+            yield single(source)
         else:
             with closing(_make(source, preprocessing, "rgb_array" if render else None)) as env:
                 yield env
     except gymnasium.error.DependencyNotInstalled as error:
+        if "mujoco" in str(error).lower():
+            raise WhyrlError(str(error)) from error
         raise WhyrlError(
             f'{error} For Gymnasium\'s small games, in your clone of whyrl run: pip install ".[gym]"'
         ) from error
@@ -31,7 +49,7 @@ def opened(source: Any, preprocessing: Preprocessing, *, render: bool = False) -
 
 def atari_game(source: Any) -> str | None:
     """The Atari game that a name stands for. Blackjack-v1 is not one."""
-    if not isinstance(source, str):
+    if not isinstance(source, str) or names_code(source):
         return None
     registered = gymnasium.registry.get(source)
     return find_game(source) if registered is None or "ale_py" in str(registered.entry_point) else None
@@ -42,26 +60,58 @@ def _make(source: Any, preprocessing: Preprocessing, render_mode: str | None) ->
         from whyrl.atari.env import AtariEnv  # The emulator is slow to import.
 
         return AtariEnv(game, preprocessing, render_mode)
+    if isinstance(source, Configured):
+        return _registered(source.name, {**source.settings, "render_mode": render_mode})
+    if isinstance(source, str) and names_code(source):
+        factory = find(source, "environment")
+        with running(f"make the environment {source}"):
+            return _from_factory(factory, render_mode)
     if isinstance(source, str):
         level_game = find_env(source)
-        return _registered(env_id(*level_game) if level_game else source, render_mode)
-    env = source() if callable(source) else source
+        return _registered(env_id(*level_game) if level_game else source.strip(), {"render_mode": render_mode})
+    return _from_factory(source, render_mode)
+
+
+def _from_factory(factory: Any, render_mode: str | None) -> Env:
+    """It is told the render mode if it asks. It may return another factory, as CleanRL's `make_env` does."""
+    env = factory
+    for _ in range(2):
+        if callable(env) and not isinstance(env, gymnasium.Env):
+            asks = "render_mode" in inspect.signature(env).parameters
+            env = env(render_mode=render_mode) if asks and render_mode else env()
+    if is_vector(env):
+        return single(env)
     if not isinstance(env, gymnasium.Env):
         raise WhyrlError(
-            f"env is a {type(env).__name__}. Give a name, one Gymnasium environment, or a function that makes one."
+            f"env is a {type(env).__name__}. Give a name, one Gymnasium environment, a Stable-Baselines3 VecEnv, "
+            "or a function that makes one."
         )
     return env
 
 
-def _registered(name: str, render_mode: str | None) -> Env:
+def _registered(name: str, settings: dict[str, Any]) -> Env:
+    if package := missing_package(name):
+        raise WhyrlError(
+            f"The environment {name} comes with a package that is not installed. Run: pip install {package}"
+        )
+    if newer := successor(name):
+        raise WhyrlError(f"The environment {name} is retired. Its successor is {newer}: give --env {newer} (env=).")
     try:
-        return gymnasium.make(name, render_mode=render_mode, disable_env_checker=True)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # An agent needs its own version.
+            return gymnasium.make(name, disable_env_checker=True, **settings)
     except gymnasium.error.NameNotFound as error:
         raise unknown("environment", name, [*games(), *gymnasium.registry]) from error
     except gymnasium.error.DependencyNotInstalled:
         raise
-    except (gymnasium.error.Error, ImportError) as error:
+    except (gymnasium.error.Error, ImportError, TypeError) as error:
         raise WhyrlError(f"Cannot make the environment {name!r}: {error}") from error
+
+
+def id_of(source: Any) -> str:
+    """The name of an environment that is given by one, or else nothing."""
+    if isinstance(source, Configured):
+        return source.name
+    return source if isinstance(source, str) else ""
 
 
 def name_of(env: Env) -> str:

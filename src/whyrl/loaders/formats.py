@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import safe_open
-from torch import nn
 
 from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
-from whyrl.loaders import agent_file, baselines, keras, known_keys, own_model, pcgrl, sb3
+from whyrl.loaders import agent_file, baselines, keras, known_keys, own_model, pcgrl
 from whyrl.loaders.options import Options
+from whyrl.loaders.sb3 import saved as sb3
+from whyrl.loaders.sb3.policies import is_sb3
 from whyrl.loaders.tensors import MAX_BYTES, read_torch
 from whyrl.storage.npz import open_zip
 
@@ -20,14 +21,14 @@ ARCHIVES = {"policy.pth": sb3.read, "parameter_list": pcgrl.read}  # By a member
 def read(path: Path, options: Options) -> Agent:
     found = _open(path, options)
     if not isinstance(found, Agent):
-        return from_checkpoint(found, options.model)
-    if options.model is not None:
+        return from_checkpoint(found, options)
+    if options.model is not None and not is_sb3(found):
         raise WhyrlError("it describes its own network, so leave out --model.")
     return found
 
 
-def from_checkpoint(checkpoint: Any, module: nn.Module | None) -> Agent:
-    return known_keys.recognise(checkpoint) if module is None else own_model.fit(module, checkpoint)
+def from_checkpoint(checkpoint: Any, options: Options) -> Agent:
+    return known_keys.recognise(checkpoint) if options.model is None else own_model.fit(options, checkpoint)
 
 
 def _open(path: Path, options: Options) -> Any:

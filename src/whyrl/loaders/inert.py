@@ -20,14 +20,38 @@ class Inert:
     name = ""
     args: tuple[Any, ...] = ()
     state: Any = None
+    items: list[Any]  # If it is a kind of list,
+    entries: dict[Any, Any]  # or of dict.
 
     def __new__(cls, *args: Any, **_: Any) -> "Inert":
         self = super().__new__(cls)
-        self.args = args
+        self.args, self.items, self.entries = args, [], {}
         return self
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
+
+    def append(self, item: Any) -> None:
+        self.items.append(item)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.entries[key] = value
+
+
+def as_dict(value: Any) -> dict[Any, Any]:
+    """The dict or `OrderedDict` that a value stands for."""
+    if not isinstance(value, Inert):
+        return dict(value)
+    return value.entries or dict(*value.args)
+
+
+def number(value: Any) -> Any:
+    """The Python or NumPy number that a value stands for."""
+    if not isinstance(value, Inert):
+        return value
+    if value.name.endswith(".scalar"):
+        return np.frombuffer(value.args[1], _dtype(value.args[0])).item()
+    return array(value).item()
 
 
 def array(value: Any) -> np.ndarray:

@@ -14,19 +14,25 @@ from whyrl.agent.snapshot import snapshot
 from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError, positive_number, unknown
 from whyrl.core.files import printable, reading
+from whyrl.core.labels import feature_names
 from whyrl.core.preprocessing import Preprocessing
+from whyrl.environments.making import Configured, id_of
+from whyrl.graph.calling import Caller
+from whyrl.graph.graph import MEMORY
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.reading import Declared
 from whyrl.graph.threads import one_thread
 from whyrl.levels.representation import view_of
-from whyrl.loaders import formats, own_model, sb3
-from whyrl.loaders.networks import try_out
+from whyrl.loaders import formats
+from whyrl.loaders.networks import check_input
 from whyrl.loaders.normalization import normalized
 from whyrl.loaders.options import Options
 from whyrl.loaders.recurrent import with_memory
+from whyrl.loaders.sb3 import live, zoo
+from whyrl.loaders.sb3.policies import is_sb3
 from whyrl.loaders.sources import locate
 from whyrl.loaders.tensors import MAX_BYTES
-from whyrl.sensors import Tiles
+from whyrl.sensors import Features, Tiles
 from whyrl.sensors.spatial import Layout
 
 
@@ -46,8 +52,8 @@ def load(
 ) -> Agent:
     """Load a bundled name, a path, `hf://owner/repo/file`, `pcgrl/zelda/turtle/1`, a module or an SB3 model.
 
-    env: what the agent plays: a name, a Gymnasium environment, or a function that makes one.
-    model: the network for a bare state dict: a module, or "file.py:Name", called without arguments.
+    env: what the agent plays: a name, "file.py:make", a Gymnasium environment or `VecEnv`, or a factory.
+    model: the network for a bare state dict, or a zip's custom extractor: a module, its class, or "file.py:Name".
     outputs: what a module returns: "q", "logits", "probabilities", or continuous "actions". Without it, a policy is
         noticed if its outputs are normalised, and any other outputs are played like Q-values.
     layout: "channels-first" or "channels-last", where neither the network nor the environment shows it.
@@ -58,16 +64,17 @@ def load(
     """
     outputs, layout = _one_of("kind of outputs", outputs, Declared), _one_of("layout", layout, Layout)
     device, scale = check_device(device), None if scale is None else positive_number("scale", scale)
-    agent = _open(source, Options(None if model is None else own_model.build(model), scale, normalization))
+    agent = _open(source, Options(model, scale, normalization, env, layout, preprocessing))
     if agent.takes_bytes and scale not in (None, 1):
         raise WhyrlError(
             f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
         )
-    agent = with_memory(agent)
-    if normalization is not None:
-        agent = normalized(agent, normalization)
+    own_env = agent.env
     given = {"env": env, "outputs": outputs, "layout": layout, "scale": scale, "preprocessing": preprocessing}
     agent = replace(agent, **{name: value for name, value in given.items() if value is not None})
+    if isinstance(own_env, Configured) and env == own_env.name:
+        agent = replace(agent, env=own_env)
+    agent = _with_feature_names(normalized(with_memory(agent), normalization))
     if not agent.sensors and (view := view_of(agent.env)):
         agent = replace(agent, sensors={ONLY: Tiles.of(view)})
     return replace(agent, network=snapshot(agent.network).to(device), device=device)
@@ -100,12 +107,12 @@ def _open(source: Any, options: Options) -> Agent:
     if options.model is not None and not isinstance(source, Mapping):
         raise WhyrlError(f"model= is the network for a state dict, but the source is a {name}. Leave it out.")
     try:
-        if sb3.is_live(source):
-            agent = sb3.from_live(source)
+        if live.is_live(source):
+            agent = live.from_live(source, options)
         elif isinstance(source, nn.Module):
             agent = Agent(source)
         elif isinstance(source, Mapping):
-            agent = formats.from_checkpoint(source, options.model)
+            agent = formats.from_checkpoint(source, options)
         else:
             raise WhyrlError("an agent is a name, a path, an nn.Module, a state dict or a Stable-Baselines3 model.")
     except WhyrlError as error:
@@ -114,12 +121,31 @@ def _open(source: Any, options: Options) -> Agent:
 
 
 def _from_file(path: Path, options: Options, source: str | os.PathLike[str]) -> Agent:
-    beside = path.with_suffix("") / "vecnormalize.pkl"  # Where the RL Zoo keeps it.
-    found = options.normalization is None and path.suffix == ".zip" and beside.is_file()
-    with reading(path, "a checkpoint", MAX_BYTES):
-        agent = formats.read(path, replace(options, normalization=beside) if found else options)
-        agent = replace(agent, network=snapshot(agent.network))
-        if ONLY in agent.sensors:
-            try_out(agent.network, agent.sensors[ONLY].shape)
     name = os.fspath(source) if os.fspath(source).startswith("pcgrl/") else Path(source).name
-    return replace(normalized(agent, beside) if found else agent, name=printable(name))
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on long names.)
+        path = zoo.in_folder(path)
+        name = path.name
+    with reading(path, "a checkpoint", MAX_BYTES):
+        agent = formats.read(path, options)
+        agent = replace(agent, network=snapshot(agent.network), name=printable(name))
+        _try_out(agent)
+    return zoo.with_companions(agent, path, statistics=options.normalization is None) if is_sb3(agent) else agent
+
+
+def _try_out(agent: Agent) -> None:
+    """A blank state shows whether the file's layers fit together."""
+    if not agent.sensors:
+        return
+    blank = {name: torch.zeros(1, *check_input(sensor.encoded_shape)) for name, sensor in agent.sensors.items()}
+    if agent.memory:
+        blank[MEMORY] = torch.zeros(1, agent.memory)
+    Caller(agent.network, agent.sensors)(blank)
+
+
+def _with_feature_names(agent: Agent) -> Agent:
+    """So that they are known without playing."""
+    sensor = agent.sensors.get(ONLY)
+    if type(sensor) is not Features or sensor.names:
+        return agent
+    names = feature_names(id_of(agent.env), sensor.encoded_shape[0])
+    return replace(agent, sensors={ONLY: sensor.named(names)}) if names else agent

@@ -1,12 +1,15 @@
 """The parts from which loaders rebuild networks. Sizes always come from the weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from math import prod
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from whyrl.core.batches import ONLY
+from whyrl.core.batches import ONLY, as_given, by_name
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.sensor import Sensor
 from whyrl.sensors import Image
@@ -14,6 +17,7 @@ from whyrl.sensors.spatial import FIRST
 
 Weights = Mapping[str, Tensor]
 NATURE_STRIDES = (4, 2, 1)
+MAX_INPUT = 2**24
 
 
 def layer(weight: Tensor, bias: Tensor | None, stride: int | tuple[int, int] = 1, padding: int = 0) -> nn.Module:
@@ -33,7 +37,7 @@ def layer(weight: Tensor, bias: Tensor | None, stride: int | tuple[int, int] = 1
 
 
 def named(weights: Weights, name: str, stride: int = 1, padding: int = 0) -> nn.Module:
-    return layer(weights[f"{name}.weight"], weights[f"{name}.bias"], stride, padding)
+    return layer(weights[f"{name}.weight"], weights.get(f"{name}.bias"), stride, padding)
 
 
 def from_tensorflow(kernel: Tensor) -> Tensor:
@@ -68,12 +72,69 @@ def convolutions(weights: Weights, names: Sequence[str], strides: Sequence[int] 
     return activated(named(weights, name, stride) for name, stride in zip(names, strides, strict=True))
 
 
+def check_input(shape: Sequence[int]) -> tuple[int, ...]:
+    if not 0 < prod(shape) <= MAX_INPUT:
+        raise WhyrlError(f"its input has shape {tuple(shape)}; the limit is {MAX_INPUT:,} numbers.")
+    return tuple(shape)
+
+
 def try_out(network: nn.Module, shape: tuple[int, ...]) -> Any:
     """The output for a blank state, which shows whether the layers fit together."""
-    if not 0 < torch.Size(shape).numel() <= 2**24:
-        raise WhyrlError(f"its input has shape {shape}; the limit is {2**24:,} numbers.")
     with torch.no_grad():
-        return network(torch.zeros(1, *shape))
+        return network(torch.zeros(1, *check_input(shape)))
+
+
+class Prepared(nn.Module):
+    """A network, with a layer in front of some entries of its observation."""
+
+    def __init__(self, first: Mapping[str, nn.Module], network: nn.Module) -> None:
+        super().__init__()
+        self.names, self.first, self.network = list(first), nn.ModuleList(first.values()), network
+
+    def forward(self, observation: Any, *memory: Tensor) -> Any:
+        entries = by_name(observation)
+        for name, prepare in zip(self.names, self.first, strict=True):
+            entries[name] = prepare(entries[name])
+        return self.network(as_given(entries), *memory)
+
+
+class Clip(nn.Module):
+    """To each component's own bounds. LRP has a rule for a clamp between two numbers, and none between arrays."""
+
+    def __init__(self, low: Any, high: Any) -> None:
+        super().__init__()
+        bounds = zip(np.ravel(low).tolist(), np.ravel(high).tolist(), strict=True)
+        self.runs = [(pair, len(list(run))) for pair, run in groupby(bounds)]
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = x.split([length for _, length in self.runs], 1)
+        return torch.cat([part.clamp(*bounds) for part, (bounds, _) in zip(parts, self.runs, strict=True)], 1)
+
+
+class Stretch(nn.Module):
+    """From the range -1 to 1 to each component's bounds."""
+
+    def __init__(self, low: Any, high: Any) -> None:
+        super().__init__()
+        low, high = (torch.tensor(np.ravel(side).astype(float)) for side in (low, high))
+        self.scale, self.shift = nn.Parameter(((high - low) / 2).float()), nn.Parameter(((high + low) / 2).float())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.scale + self.shift
+
+
+class Switches(nn.Module):
+    """From each switch's logit to the logits of off and on."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([torch.zeros_like(x), x], 2).flatten(1)
+
+
+class Least(nn.Module):
+    """The smallest of a row, as a maximum pool, which LRP has a rule for."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return -nn.functional.max_pool2d(-x[:, None, None], (1, x.shape[1])).flatten(1)
 
 
 class Divide(nn.Module):

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from torch import nn
+from whyrl.core.preprocessing import Preprocessing
+from whyrl.sensors.spatial import Layout
 
 
 @dataclass(frozen=True)
 class Options:
-    model: nn.Module | None = None
+    model: Any = None
     scale: float | None = None
     normalization: Any = None
+    env: Any = None
+    layout: Layout | None = None
+    preprocessing: Preprocessing | None = None

@@ -1,11 +1,16 @@
 """From what the user typed to a file: a path, a bundled agent, or a download."""
 
 import os
+import re
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from whyrl.core.errors import WhyrlError, require, unknown
 from whyrl.loaders.bundled import BUNDLED, bundled_path
 
+HUB = ("hf://", "https://huggingface.co/")
+ZOO_COMPANIONS = ("args.yml", "config.yml", "vec_normalize.pkl")  # What the RL Zoo uploads beside an agent.
 PCGRL_URL = "https://raw.githubusercontent.com/amidos2006/gym-pcgrl/0385b2e7c20ad6726f9855eb83d033f08c6bac02/models/"
 PCGRL_HASHES = Path(__file__).with_name("pcgrl_hashes.txt")
 
@@ -13,7 +18,7 @@ PCGRL_HASHES = Path(__file__).with_name("pcgrl_hashes.txt")
 def locate(source: str | os.PathLike[str]) -> Path:
     name, path = os.fspath(source), Path(source).expanduser()
     plain = name.lower().replace("_", "").replace("-", "")
-    if name.startswith("hf://"):
+    if name.startswith(HUB):
         return _from_hub(name)
     if isinstance(source, str) and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on long names.)
         bundled = {known.replace("-", ""): known for known in BUNDLED}
@@ -26,18 +31,32 @@ def locate(source: str | os.PathLike[str]) -> Path:
     return path
 
 
+def downloaded(source: str | os.PathLike[str]) -> Path:
+    """A path, or the copy of a file on Hugging Face."""
+    name = os.fspath(source)
+    return _from_hub(name) if name.startswith(HUB) else Path(source).expanduser()
+
+
 def _from_hub(name: str) -> Path:
-    parts = name.removeprefix("hf://").split("/", 2)
-    if len(parts) < 3 or not all(parts):
-        raise WhyrlError(f"{name} is incomplete. Write hf://owner/repo/file, or hf://owner/repo@revision/file.")
-    hub, (repo, _, revision) = require("huggingface_hub", "download"), parts[1].partition("@")
+    hub = require("huggingface_hub", "download")
     try:
-        return Path(hub.hf_hub_download(f"{parts[0]}/{repo}", parts[2], revision=revision or None))
+        address = hub.parse_hf_uri(name)
+    except ValueError as error:
+        raise WhyrlError(f"{error} Write hf://owner/repo/file, or hf://owner/repo@revision/file.") from error
+    if not address.path_in_repo or not address.is_repo:
+        raise WhyrlError(f"{name} names no file in a repository. Write hf://owner/repo/file.")
+    fetch = partial(hub.hf_hub_download, address.id, repo_type=address.type, revision=address.revision)
+    try:
+        path = Path(fetch(address.path_in_repo))
+        for companion in ZOO_COMPANIONS if re.fullmatch(r"\w+-[\w-]+-v\d+\.zip", address.path_in_repo) else ():
+            with suppress(hub.errors.EntryNotFoundError):
+                fetch(companion)
     except Exception as error:  # Each HTTP library has errors of its own.
         raise WhyrlError(
             f"Cannot download {name} ({type(error).__name__}). Check the name and your connection, "
-            f"or fetch the file from https://huggingface.co/{parts[0]}/{repo} and give its path."
+            f"or fetch the file from {address.to_url()} and give its path."
         ) from error
+    return path
 
 
 def _from_pcgrl(name: str) -> Path:

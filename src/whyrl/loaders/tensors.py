@@ -59,7 +59,7 @@ def read_torch(file: Path | IO[bytes]) -> Any:
 def state_dicts(checkpoint: Any) -> dict[str, dict[str, Tensor]]:
     """Each set of named tensors, by its place in the checkpoint, without the prefixes that wrappers add."""
     found = {
-        place: {_bare(key): tensor for key, tensor in tensors.items()} for place, tensors in _nested(checkpoint, "", 3)
+        place: {bare(key): tensor for key, tensor in tensors.items()} for place, tensors in _nested(checkpoint, "", 3)
     }
     for tensors in found.values():
         check_size("as float32, the network", 4 * sum(tensor.numel() for tensor in tensors.values()), MAX_BYTES)
@@ -79,7 +79,7 @@ def _nested(value: Any, place: str, depth: int) -> Iterator[tuple[str, dict[str,
             yield from _nested(item, f"{place}.{key}".lstrip("."), depth - 1)
 
 
-def _bare(key: str) -> str:
+def bare(key: str) -> str:
     return re.sub(r"^(module\.)+", "", key.replace("_orig_mod.", ""))
 
 

@@ -10,6 +10,7 @@ from whyrl.core.batches import by_name, numbers
 from whyrl.core.episode import Episode
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.environments.making import Env, name_of
+from whyrl.environments.rewrapping import as_trained
 from whyrl.environments.spaces import actions_of, entries_of, sensors_of
 from whyrl.play.rollout import Result, Sight
 
@@ -29,6 +30,7 @@ class GymWorld:
     def __init__(
         self, agent: Agent, env: Env, seed: int, *, restart: bool = False, notes: bool = False, frames: bool = False
     ) -> None:
+        env = as_trained(env, agent.wrappers, agent.sensors, agent.name)
         self.env, self.restart, self.notes, self.frames = env, restart, notes, frames
         entries_of(env.observation_space)
         offered = actions_of(env)

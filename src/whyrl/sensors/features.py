@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Regions, Sensor
 
@@ -25,6 +26,11 @@ class Features(Sensor):
     def regions(self) -> Regions:
         (count,) = self.encoded_shape
         return Regions(list(self.names) or [f"feature {number}" for number in range(count)], np.arange(count))
+
+    def adopt(self, episode: Episode, name: str) -> Episode:
+        episode = super().adopt(episode, name)
+        seen = episode.sensors[name]
+        return episode.sensed_by(name, self) if self.names and not getattr(seen, "names", ()) else episode
 
     def named(self, names: list[str]) -> Self:
         if len(names) != prod(self.shape):
