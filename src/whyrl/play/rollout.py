@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from whyrl.actions import Continuous
 from whyrl.agent.player import Player
 from whyrl.core.actions import Actions, Masks
 from whyrl.core.batches import Named
@@ -67,6 +68,11 @@ def rollout(player: Player, world: World, choose: Chooser, memories: np.ndarray 
         if following is not None:
             memories = (following * ~result.ends[:, None])[result.going]
         number += 1
+
+
+def bounded(actions: Actions) -> bool:
+    """Whether there is a range to draw random actions from."""
+    return not isinstance(actions, Continuous) or bool(np.isfinite([actions.low, actions.high]).all())
 
 
 @dataclass(frozen=True)

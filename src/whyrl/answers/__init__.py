@@ -1,0 +1,1 @@
+"""What would have happened: other futures of an episode, its mistakes, and its key moments."""

@@ -1,0 +1,149 @@
+"""An episode's own game, put back to any of its steps, and checked against what was recorded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import isclose
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from whyrl.agent.agent import Agent
+from whyrl.agent.player import Player
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError
+from whyrl.environments.making import atari_game, opened
+from whyrl.play.design import LevelWorld, redesign
+from whyrl.play.emulator import Emulator, emulator
+from whyrl.play.gym import GymWorld
+from whyrl.play.loops import Loops
+from whyrl.play.rollout import Result
+
+Game = GymWorld | LevelWorld
+
+
+class CannotReplay(WhyrlError):
+    """The episode does not say how to play it again, or the environment went another way."""
+
+
+class Replay:
+    """Atari is restored from snapshots. Any other environment is made anew, and given the same seed and actions."""
+
+    def __init__(self, player: Player, episode: Episode, env: Any = None) -> None:
+        """`episode` has met the `player`."""
+        if episode.actions is None or episode.seed is None:
+            lacks = "actions" if episode.actions is None else "seed"
+            raise CannotReplay(
+                f"The episode has no {lacks}, so it cannot be played again. Use one from whyrl.record. "
+                "For one that has actions and began with env.reset(seed=n), set episode.seed = n."
+            )
+        assert isinstance(player.agent, Agent)
+        self.agent, self.player, self.episode, self.seed = player.agent, player, episode, episode.seed
+        self.actions = player.actions.read("The episode's action", episode.actions, len(episode))
+        self._path = self.actions if episode.lead_in is None else np.concatenate([episode.lead_in, self.actions])
+        self._source = env if episode.levels or env is not None else _source_of(self.agent, episode)
+        self._preprocessing = episode.preprocessing or self.agent.preprocessing
+        self._checked = 0  # Steps before this were compared once. After that, only the step arrived at is.
+        game = atari_game(self._source)
+        self.emulator: Emulator | None = emulator(game, self._preprocessing, self.seed) if game else None
+
+    @contextmanager
+    def at(self, step: int, *, frames: bool = False) -> Iterator[Game]:
+        """The game just before the action at `step`. It stops when that game ends."""
+        with self._reached(self.episode.first_step + step, frames) as game:
+            self._check(game, step)
+            if isinstance(game, GymWorld):
+                game.restart = False
+            yield game
+
+    def endings(self) -> Iterator[tuple[int, Game, Result]]:
+        """The last step of each game and of the episode, each with the game just after it."""
+        episode = self.episode
+        lasts = {len(episode) - 1, *([] if episode.ends is None else np.flatnonzero(episode.ends).tolist())}
+        stretches = [[last] for last in sorted(lasts)] if self.emulator else [range(len(episode))]
+        for steps in stretches:
+            with self.at(steps[0]) as game:
+                if isinstance(game, LevelWorld) and self.all_best:
+                    watch_from(game, 0)
+                for step in steps:
+                    result = self._advance(game, episode.first_step + step)
+                    if step in lasts:
+                        yield step, game, result
+
+    @property
+    def all_best(self) -> bool:
+        """Whether every action since the seed was the agent's best."""
+        origin = self.episode.origin
+        return bool(origin.get("greedy")) and not origin.get("epsilon") and not origin.get("branched")
+
+    @contextmanager
+    def _reached(self, number: int, frames: bool) -> Iterator[Game]:
+        if self.emulator:
+            with self.emulator.after(self.agent, self._path[:number], self._advance) as world:
+                yield world
+            return
+        with self._anew(frames) as game:
+            for earlier in range(number):
+                self._advance(game, earlier)
+            yield game
+
+    @contextmanager
+    def _anew(self, frames: bool) -> Iterator[Game]:
+        if self.episode.levels:
+            with redesign(self.agent, self.episode, self._source) as level_world:
+                yield level_world
+        else:
+            with opened(self._source, self._preprocessing, render=frames) as env:
+                yield GymWorld(self.agent, env, self.seed)
+
+    def _advance(self, game: Game, number: int) -> Result:
+        """Play the recorded action. Its `number` counts from the seed, which a slice's steps do not."""
+        step, rewards = number - self.episode.first_step, self.episode.rewards
+        if isinstance(game, GymWorld):
+            game.restart = True
+        if step < self._checked:
+            return game.step(self._path[number : number + 1])
+        self._check(game, step)
+        result = game.step(self._path[number : number + 1])
+        if rewards is not None and not isclose(result.rewards[0], rewards[step], rel_tol=1e-6):
+            raise self._strayed(f"gave the reward {result.rewards[0]:g} and not {rewards[step]:g} at step {step}")
+        self._checked = step + 1
+        return result
+
+    def _check(self, game: Game, step: int) -> None:
+        seen, recorded = game.observe().states, self.episode.states
+        if seen.keys() != recorded.keys() or not all(np.array_equal(seen[n][0], recorded[n][step]) for n in seen):
+            raise self._strayed(f"reached another observation at step {step}")
+
+    def _strayed(self, how: str) -> CannotReplay:
+        return CannotReplay(
+            f"Played again from seed {self.seed}, {self.episode.env or 'the environment'} {how}, so nothing that "
+            "followed would be true of this episode. Give env= the environment as it was set up then, and have it "
+            "draw all its chances from the seed that reset() is given."
+        )
+
+
+def watch_from(game: LevelWorld, first: int) -> None:
+    """Have the game stop at a loop among the levels from that one on."""
+    game.loops = Loops(game.sensor.view.representation)
+    for level in game.levels[first:]:
+        game.loops.closed_by(level.tiles, level.position)
+
+
+def _source_of(agent: Agent, episode: Episode) -> Any:
+    """A stored episode's name is used only if it is registered, since other names can make Gymnasium import code."""
+    if episode.preprocessing and atari_game(episode.env):
+        return episode.env
+    registered = episode.env in gymnasium.registry
+    if registered and (agent.env is None or _names_another(agent.env, episode.env)):
+        return episode.env
+    if agent.env is None:
+        raise CannotReplay(
+            f"The episode is of {episode.env or 'an unnamed environment'}, which whyrl cannot make by name. "
+            "Give it, or a function that makes it, with env=."
+        )
+    return agent.env
+
+
+def _names_another(source: Any, name: str) -> bool:
+    return isinstance(source, str) and source != name and source in gymnasium.registry
