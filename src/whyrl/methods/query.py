@@ -17,6 +17,7 @@ from whyrl.core.sensor import Sensor
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
 from whyrl.methods.target import Target
+from whyrl.play.moves import Moves
 
 Arrays = dict[str, Any]  # What a method returns.
 TARGETS = ("action", "q", "probability", "value", "critic", "advantage")
@@ -38,9 +39,14 @@ class Request:
         return self.player.scores(self.episode).mean(0, dtype=float).astype(np.float32)
 
     @cached_property
-    def moves(self) -> np.ndarray | None:
-        """`(N, actions)`: a number for each action, which is the same for those that lead to the same state."""
-        return self.episode.extras.get("moves")
+    def moves(self) -> Moves | None:
+        """Like `(N, actions)` numbers, equal for actions that lead to the same state. Index only the pairs needed."""
+        return Moves.of(self.player, self.episode)
+
+    def with_moves(self) -> Episode:
+        """The episode, which keeps the moves that were worked out, so that pages can group actions."""
+        moves = vars(self).get("moves")
+        return self.episode if moves is None else moves.kept_in(self.episode)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from whyrl.core.errors import WhyrlError
 from whyrl.methods.query import Arrays, Query
+from whyrl.play.moves import Moves
 
 
 def lead_over(query: Query, versus: Any) -> tuple[Tensor, Arrays]:
@@ -28,11 +29,21 @@ def lead_over(query: Query, versus: Any) -> tuple[Tensor, Arrays]:
 
 def runner_up(query: Query) -> np.ndarray:
     """The best allowed action that is another move. Where there is none, the action itself."""
-    aim, moves = query.target("advantage").aim, query.request.moves
+    aim, scores = query.target("advantage").aim, query.scores.cpu().numpy()
     own = aim.weights > 0
-    same = own if moves is None else moves[query.part] == moves[query.part][own][:, None]
-    others = aim.involved & ~same
+    others = aim.involved & ~own
+    if (moves := query.request.moves) is not None:
+        for row, step in enumerate(range(len(moves))[query.part]):
+            _drop_same_moves(others[row], scores[row], moves, step, query.actions[row])
     others[~others.any(1)] = own[~others.any(1)]
     # The components that were not asked about keep their choice.
     kept = query.player.actions.aim(query.actions, query.masks, None, query.request.usual, lead=True).weights > 0
-    return query.player.actions.best(query.scores.cpu().numpy(), others | (kept & ~aim.involved))
+    return query.player.actions.best(scores, others | (kept & ~aim.involved))
+
+
+def _drop_same_moves(others: np.ndarray, scores: np.ndarray, moves: Moves, step: int, action: int) -> None:
+    """From the best down, and only as far as the first that differs, since each has to be played."""
+    for other in np.argsort(-scores, kind="stable"):
+        if others[other] and moves[step, other] != moves[step, action]:
+            return
+        others[other] = False
