@@ -16,6 +16,7 @@ from whyrl.core.reason import Reason
 MOVES = "moves"  # `(N, actions)`: equal numbers in a row are the same move, and -1 was not worked out.
 LOSSES = "losses"  # JSON at each step that a loss followed.
 RANKS = "moment ranks"  # 1 at the first key moment, 2 at the next, and 0 elsewhere.
+CONTEXT = 10  # Steps shown on each side of a key moment.
 Kind = Literal["life", "point", "game"]
 LOST = {"life": "It lost a life", "point": "It lost a point", "game": "It failed"}
 
@@ -35,8 +36,8 @@ class Loss:
     action: Any = None
     instead: Any = None
     hold: int = 1
-    action_text: str = field(default="", repr=False)
-    instead_text: str = field(default="", repr=False)
+    action_text: str = field(default="", repr=False)  # Such as "went left",
+    instead_text: str = field(default="", repr=False)  # and "go right".
     random: bool = field(default=False, repr=False)  # The action was not the agent's own choice.
     reason: Reason | None = field(default=None, repr=False)  # For the action.
     frames: Frames | None = field(default=None, repr=False, compare=False)  # Of the other future, from `step` on.
@@ -46,11 +47,15 @@ class Loss:
         if self.step is None:
             span = f"any of the {self.searched} steps up to it" if self.searched > 1 else "that step"
             return f"{lost} No other action that was tried at {span} avoids that."
-        did = "A random move took" if self.random else "It chose"
+        did = f"By a random move it {self.action_text}" if self.random else f"It {self.action_text}"
         held = f" for {self.hold} steps" if self.hold > 1 else ""
-        told = f"{lost} Step {self.step} was the last chance. {did} {self.action_text}"
-        told += f"; {self.instead_text}{held} avoids the loss."
-        return f"{told} {self.reason}" if self.reason and not self.random else told
+        told = f"{lost} Step {self.step} was the last chance. {did}."
+        told += f" If it were to {self.instead_text}{held}, it would escape."
+        return f"{told} Its reason: {self.reason}" if self.reason and not self.random else told
+
+
+def clip(step: int, length: int) -> range:
+    return range(max(0, step - CONTEXT), min(length, step + CONTEXT + 1))
 
 
 def with_hindsight(episode: Episode, losses: Iterable[Loss], moments: Sequence[int]) -> Episode:
@@ -74,10 +79,6 @@ def moments_of(episode: Episode, count: int) -> list[int] | None:
     if ranks is None or not ranks.any():
         return None
     return sorted(sorted(np.flatnonzero(ranks).tolist(), key=ranks.__getitem__)[:count])
-
-
-def without_hindsight(extras: dict[str, Any]) -> dict[str, Any]:
-    return {name: extra for name, extra in extras.items() if name not in (MOVES, LOSSES, RANKS)}
 
 
 def _packed(loss: Loss) -> bytes:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-CONTEXT = 10  # Steps shown on each side of a moment,
-GAP = 10  # and steps between two clips.
+from whyrl.core.hindsight import CONTEXT, clip
+
+GAP = 10  # Steps between two clips.
 SAMPLE = 1000
 
 
@@ -23,10 +24,6 @@ def key_moments(outputs: np.ndarray, states: np.ndarray, count: int = 5) -> list
         if len(chosen) == count:
             break
     return sorted(chosen)
-
-
-def clip(step: int, length: int) -> range:
-    return range(max(0, step - CONTEXT), min(length, step + CONTEXT + 1))
 
 
 def _distances(points: np.ndarray) -> np.ndarray:

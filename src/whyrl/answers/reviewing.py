@@ -1,0 +1,125 @@
+"""`mistakes` and `review`: what went wrong in an episode, and where the most was at stake."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, overload
+
+import numpy as np
+
+from whyrl.answers.branching import replay_of
+from whyrl.answers.escapes import Search
+from whyrl.answers.losing import Scoring, Setback, setbacks
+from whyrl.answers.stakes import APART, at_stake
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.core.explanation import Explanation
+from whyrl.core.hindsight import Loss, with_hindsight
+from whyrl.core.merging import merged
+from whyrl.core.progress import track
+from whyrl.core.reason import Reason
+from whyrl.graph.mode import plain_float32
+from whyrl.graph.threads import one_thread
+from whyrl.methods.query import Query, Request
+from whyrl.methods.table import METHODS
+from whyrl.play.moves import Moves
+from whyrl.play.replay import CannotReplay, Replay
+
+FEWEST_SEARCHED = 5  # Losses that a review looks into, or as many as it has moments.
+REVIEW_SHARE = 0.25  # Of a search's budget, where there is no emulator: a review has several to do in seconds.
+
+
+class Mistakes(list[Loss]):
+    """The losses that could have been avoided, in time order. The others are in `unavoidable`."""
+
+    def __init__(self, losses: Sequence[Loss] = ()) -> None:
+        super().__init__(loss for loss in losses if loss.step is not None)
+        self.unavoidable = [loss for loss in losses if loss.step is None]
+
+    def __str__(self) -> str:
+        losses = sorted([*self, *self.unavoidable], key=lambda loss: loss.lost_at)
+        return "\n".join(map(str, losses)) or "It lost no life, point or game."
+
+
+@one_thread()
+def mistakes(agent: Any, episode: Episode, *, env: Any = None) -> Mistakes:
+    """For each lost life, lost point or failed game, the last step at which another action avoids the loss.
+
+    Each has `lost_at`, that `step`, the `action` taken there with its `reason`, and the `instead` and `hold` that
+    avoid the loss when given to `what_if`. Printing the result also tells of the losses that nothing avoided.
+    """
+    replay = replay_of(agent, episode, env)
+    scoring, moves = Scoring.of(replay.episode), Moves.along(replay)
+    losses = _searched(replay, moves, scoring, setbacks(replay, scoring), share=1)
+    return Mistakes(_with_reasons(replay, moves, losses, None))
+
+
+@overload
+def review(agent: Any, results: Explanation, *, moments: int = 5, env: Any = None) -> Explanation: ...
+@overload
+def review(agent: Any, results: Sequence[Explanation], *, moments: int = 5, env: Any = None) -> list[Explanation]: ...
+@one_thread()
+def review(agent: Any, results: Any, *, moments: int = 5, env: Any = None) -> Any:
+    """The same explanations, with their episode's mistakes and key moments, which pages and videos then show.
+
+    An episode that cannot be played again is left as it is, unless `env` is given: then that is an error.
+    """
+    listed = list(results) if isinstance(results, list | tuple) else [results]
+    if not listed or not all(isinstance(result, Explanation) for result in listed):
+        raise WhyrlError("review takes what whyrl.explain returns, or a list of those. For an episode, use mistakes.")
+    moments = whole_number("moments", moments, 1, 1000)
+    episode = merged([result.episode for result in listed])
+    try:
+        reviewed = _reviewed(replay_of(agent, episode, env), listed, moments)
+    except CannotReplay:
+        if env is not None:
+            raise
+        return results
+    listed = [replace(result, episode=episode.changed(extras=reviewed.extras)) for result in listed]
+    return listed[0] if isinstance(results, Explanation) else listed
+
+
+def _reviewed(replay: Replay, results: list[Explanation], count: int) -> Episode:
+    scoring, moves = Scoring.of(replay.episode), Moves.along(replay)
+    if moves:
+        for result in results:
+            moves.learn_from(result.episode)
+    gravest = sorted(setbacks(replay, scoring), key=lambda setback: setback.kind == "point")
+    share = 1 if replay.emulator else REVIEW_SHARE
+    losses = _searched(replay, moves, scoring, gravest[: max(count, FEWEST_SEARCHED)], share)
+    as_played = (result for result in results if np.array_equal(result.actions, replay.actions))
+    losses = _with_reasons(replay, moves, losses, next((r.reasons for r in as_played if r.reasons), None))
+    steps: list[int] = []
+    for loss in losses:
+        if loss.step is not None and all(abs(loss.step - other) >= APART for other in steps):
+            steps.append(loss.step)
+    steps = [*steps, *at_stake(replay, moves, count - len(steps), steps)][:count]
+    return with_hindsight(moves.kept_in(replay.episode) if moves else replay.episode, losses, steps)
+
+
+def _searched(replay: Replay, moves: Moves | None, scoring: Scoring, found: list[Setback], share: float) -> list[Loss]:
+    searches = (Search(replay, moves if replay.emulator else None, scoring, setback) for setback in found)
+    return [search.run(share) for search in track(searches, "Looking for last chances", len(found))]
+
+
+def _with_reasons(replay: Replay, moves: Moves | None, losses: list[Loss], known: list[Reason] | None) -> list[Loss]:
+    steps = [loss.step for loss in losses if loss.step is not None]
+    reasons = [known[step] for step in steps] if known else _reasons(replay, moves, steps)
+    by_step = dict[int | None, Reason](zip(steps, reasons, strict=False))
+    return [replace(loss, reason=by_step.get(loss.step)) for loss in losses]
+
+
+def _reasons(replay: Replay, moves: Moves | None, steps: list[int]) -> list[Reason]:
+    """Of those steps alone, with the whole episode to show what is usual. Empty if the method cannot say."""
+    player, episode = replay.player, replay.episode
+    sees_images = any(sensor.fine_grained for sensor in player.sensors.values())
+    method = METHODS.get("forecast" if episode.levels else "objects" if sees_images else "shapley")
+    if not steps or method is None:
+        return []
+    request = Request(player, episode, replay.actions, episode.masks)
+    request.moves = moves
+    try:
+        with plain_float32(player.agent.device):
+            answer = method.start(request, method.options({}, cells=not sees_images))
+            return [answer(Query(request, slice(step, step + 1)))["reasons"][0] for step in steps]
+    except WhyrlError:  # Such as too few states to know the usual ones. The mistakes hold without reasons.
+        return []
