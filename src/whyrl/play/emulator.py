@@ -1,5 +1,6 @@
 """An Atari game that can be put back to any step of a run, from snapshots."""
 
+import atexit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -84,3 +85,6 @@ class Emulator:
 def emulator(game: str, preprocessing: Preprocessing, seed: int) -> Emulator:
     """Questions about one episode come in a row, so its emulator is kept for the next."""
     return Emulator(game, preprocessing, seed)
+
+
+atexit.register(emulator.cache_clear)  # The emulator's bindings complain of any that outlive the interpreter.
