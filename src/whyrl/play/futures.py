@@ -55,11 +55,11 @@ def play(replay: Replay, futures: Sequence[Future], *, frames: bool = False) -> 
 def recorded(replay: Replay, future: Future, *, frames: bool) -> Episode:
     """The future as an episode, which can itself be played again."""
     unknown = dict.fromkeys(("lives", "masks", "memories"))
-    origin = {**replay.episode.origin, "agent": replay.agent.name, "greedy": True, "epsilon": 0.0}
+    origin = {**replay.episode.origin, "agent": replay.agent.name, "greedy": True, "epsilon": 0.0, "branched": True}
+    origin.pop("notes", None)  # They were about the episode's own score.
     first = replay.episode[future.step : future.step + 1].changed(**unknown, outcome="", origin=origin)
     with replay.at(future.step, frames=frames) as game, _taking_notes(game, frames):
         episode = collect(first, _Fork(replay, game, [future]).steps())
-    episode.origin["branched"] = True
     if isinstance(game, LevelWorld):
         return episode.changed(levels=game.levels[first.first_step :], outcome=game.outcome)
     return episode

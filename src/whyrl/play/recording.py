@@ -9,13 +9,14 @@ from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import check_size
 from whyrl.core.progress import track
+from whyrl.core.shortfall import shortfall
 from whyrl.environments.making import Env, opened
 from whyrl.graph.threads import one_thread
 from whyrl.loaders.loading import as_agent
 from whyrl.play.collecting import collect
 from whyrl.play.design import design, designs_levels
 from whyrl.play.gym import GymWorld
-from whyrl.play.rollout import Habit, rollout
+from whyrl.play.rollout import EPSILON, Habit, rollout
 from whyrl.sensors import Features
 
 MAX_STEPS = 100_000
@@ -77,4 +78,7 @@ def _play(
         feature_names=as_given(named) or [],
         origin=first.origin | habit.settings(),
     )
-    return collect(first, track(islice(rollout(player, world, habit), limit), "Playing", steps))
+    episode = collect(first, track(islice(rollout(player, world, habit), limit), "Playing", steps))
+    if habit.epsilon <= EPSILON and (note := shortfall(agent.metadata, episode)):
+        episode.origin["notes"] = [note]
+    return episode

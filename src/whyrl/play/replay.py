@@ -98,7 +98,7 @@ class Replay:
 
     def _advance(self, game: Game, number: int) -> Result:
         """Play the recorded action. Its `number` counts from the seed, which a slice's steps do not."""
-        step, rewards = number - self.episode.first_step, self.episode.rewards
+        step, rewards, ends = number - self.episode.first_step, self.episode.rewards, self.episode.ends
         if isinstance(game, GymWorld):
             game.restart = True
         if step < self._checked:
@@ -107,6 +107,8 @@ class Replay:
         result = game.step(self._path[number : number + 1])
         if rewards is not None and not isclose(result.rewards[0], rewards[step], rel_tol=1e-6):
             raise self._strayed(f"gave the reward {result.rewards[0]:g} and not {rewards[step]:g} at step {step}")
+        if ends is not None and result.ends[0] != ends[step]:
+            raise self._strayed(f"{'ended' if result.ends[0] else 'did not end'} at step {step}")
         self._checked = step + 1
         return result
 
