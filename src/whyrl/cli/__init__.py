@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from whyrl.cli import evaluate, explain, listing, reproduce, show, studio, train
+from whyrl.cli import audit, evaluate, explain, listing, reproduce, show, studio, train
 from whyrl.core.errors import WhyrlError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     explain.explain,
     show.show,
     studio.studio,
+    audit.audit,
     evaluate.evaluate,
     reproduce.reproduce,
     train.train,

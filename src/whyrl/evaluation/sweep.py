@@ -1,10 +1,11 @@
 """Run a sweep's parts here, in local processes or on a Dask cluster, and keep each as it finishes."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -12,22 +13,30 @@ import numpy as np
 from whyrl.core.errors import WhyrlError, require
 from whyrl.core.files import atomic, reading
 from whyrl.core.progress import track
-from whyrl.evaluation.metrics import MEASURES, Trial, Values
+from whyrl.evaluation.metrics import MEASURES, Values
 from whyrl.graph.threads import one_thread
 from whyrl.storage.npz import read_arrays
 
-Task = tuple[str, Trial, Sequence[str]]  # A key, and the metrics that are still to do.
+Measures = Mapping[str, Callable[[Any], Values]]  # By name, functions of a trial.
+Task = tuple[str, Any, Measures]  # A key, a trial, and the measures that are still to do.
 Done = tuple[str, dict[str, Values]]
 MAX_BYTES = 2**28
 
 
 @one_thread()
-def work(key: str, trial: Trial, metrics: Sequence[str]) -> Done:
-    return key, {metric: MEASURES[metric](trial) for metric in metrics}
+def work(key: str, trial: Any, measures: Measures) -> Done:
+    return key, {name: measure(trial) for name, measure in measures.items()}
 
 
 def run(
-    trials: dict[str, Trial], metrics: Sequence[str], cache: Path | None, workers: int | None, scheduler: str | None
+    trials: Mapping[str, Any],
+    metrics: Sequence[str],
+    cache: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    *,
+    measures: Measures = MEASURES,
+    description: str = "Evaluating",
 ) -> dict[str, dict[str, Values]]:
     """Each trial's values by metric. `trials` are keyed by a fingerprint of all that decides them."""
     found: dict[str, dict[str, Values]] = {key: {} for key in trials}
@@ -35,11 +44,10 @@ def run(
         if cache and (path := cache / f"{key}-{metric}.npz").is_file():
             with reading(path, "a finished part (delete it)", MAX_BYTES):
                 found[key][metric] = read_arrays(path, MAX_BYTES)
-    tasks = [
-        (key, trial, todo) for key, trial in trials.items() if (todo := [m for m in metrics if m not in found[key]])
-    ]
+    to_do = {key: {metric: measures[metric] for metric in metrics if metric not in found[key]} for key in trials}
+    tasks = [(key, trial, to_do[key]) for key, trial in trials.items() if to_do[key]]
     finished = _on_cluster(tasks, scheduler) if scheduler else _locally(tasks, workers)
-    for key, results in track(finished, "Evaluating", len(tasks)):
+    for key, results in track(finished, description, len(tasks)):
         found[key] |= results
         for metric, values in results.items() if cache else ():
             with atomic(Path(str(cache), f"{key}-{metric}.npz")) as draft, draft.open("wb") as file:

@@ -1,0 +1,171 @@
+"""The ways to hide a part of what an agent senses: always with what is usual there, and never with black."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from whyrl.core.batches import ONLY, Named
+from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError, unknown
+from whyrl.core.sensor import Sensor
+from whyrl.methods.regions import partition
+from whyrl.sensors import Codes
+
+if TYPE_CHECKING:
+    from whyrl.objects.cast import Cast
+
+MOST_KINDS = 8  # By default, the commonest.
+MOST_CELLS = 64  # A larger board is cut into blocks, as an image is.
+ROWS, COLUMNS = ("top", "upper", "lower", "bottom"), ("left", "centre-left", "centre-right", "right")
+Hide = Callable[[Named], Named]  # From one state, as a batch, to that state with the part hidden.
+
+
+@dataclass(frozen=True)
+class Veil:
+    """It hides nothing."""
+
+    def over(self, env: Any) -> Hide:
+        """For one game in that environment."""
+        return lambda states: states
+
+    @property
+    def identity(self) -> list[Any]:
+        """All that decides what it does, besides the episode that it was learnt from."""
+        return []
+
+    @property
+    def picture(self) -> np.ndarray | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Places(Veil):
+    """Holds some places of the observation at their usual values."""
+
+    places: Named  # Indices into each flattened entry,
+    values: Named  # and what is put there.
+    view: np.ndarray | None = None
+
+    def over(self, env: Any) -> Hide:
+        return self._hidden
+
+    def _hidden(self, states: Named) -> Named:
+        hidden = dict(states)
+        for name, places in self.places.items():
+            hidden[name] = states[name].astype(np.result_type(states[name], self.values[name]))
+            hidden[name].flat[places] = self.values[name]
+        return hidden
+
+    @property
+    def identity(self) -> list[Any]:
+        return [*self.places, *self.places.values()]
+
+    @property
+    def picture(self) -> np.ndarray | None:
+        return self.view
+
+
+@dataclass(frozen=True)
+class Kind(Veil):
+    """Takes every object of one kind off an Atari game's screens."""
+
+    cast: "Cast"
+    name: str
+
+    def over(self, env: Any) -> Hide:
+        see = self.cast.without(self.name, env)
+        return lambda states: {ONLY: see()[None]}
+
+    @property
+    def identity(self) -> list[Any]:
+        return [self.name]
+
+    @property
+    def picture(self) -> np.ndarray | None:
+        return self.cast.sprites[self.name]
+
+
+def veils_for(episode: Episode, parts: Any) -> dict[str, Veil]:
+    """By name. `episode` shows what is usual. Without `parts`: kinds of object, features, cells or blocks."""
+    names_only = isinstance(parts, list | tuple) and all(isinstance(part, str) for part in parts)
+    if episode.preprocessing and (parts is None or names_only):
+        from whyrl.objects.cast import Cast  # It needs the emulator, which is slow to import.
+
+        if cast := Cast.of(episode):
+            return _kinds(cast, parts)
+    if names_only:
+        parts = {name: name for name in parts}
+    return _places(episode, _blocks(episode.sensors) if parts is None else parts)
+
+
+def _kinds(cast: "Cast", names: Any) -> dict[str, Veil]:
+    known = list(cast.kinds.names)
+    for name in names or ():
+        if name not in known:
+            raise unknown("kind of object", name, known)
+    return {name: Kind(cast, name) for name in names or known[:MOST_KINDS]}
+
+
+def _blocks(sensors: Mapping[str, Sensor]) -> dict[str, Any] | None:
+    """Sixteen, for an image or a large board. None where the sensors' own parts will do."""
+    sensor = sensors.get(ONLY)
+    if sensor is None or len(sensor.map_shape) < 2:
+        return None
+    if not sensor.fine_grained and (prod(sensor.map_shape) <= MOST_CELLS or min(sensor.map_shape) < len(ROWS)):
+        return None
+    rows, columns = (np.linspace(0, size, len(ROWS) + 1).round().astype(int) for size in sensor.map_shape)
+    return {
+        f"{ROWS[r]} {COLUMNS[c]}": np.s_[rows[r] : rows[r + 1], columns[c] : columns[c + 1]]
+        for r, c in product(range(len(ROWS)), repeat=2)
+    }
+
+
+def _places(episode: Episode, parts: Any) -> dict[str, Veil]:
+    for sensor in episode.sensors.values():
+        sensor.check_explainable()
+    found = partition(episode.sensors, parts)
+    if len({"nothing", *found.names}) <= len(found):
+        raise WhyrlError('Every part needs a name of its own, and "nothing" is taken by the report\'s first row.')
+    owners = {name: _owners(sensor, found.labels[name]) for name, sensor in episode.sensors.items()}
+    flat = {name: batch.reshape(len(batch), -1) for name, batch in episode.states.items()}
+    veils: dict[str, Veil] = {}
+    for number, part in enumerate(found.names):
+        places = {name: np.flatnonzero(own == number) for name, own in owners.items() if (own == number).any()}
+        values = {name: _usual(flat[name][:, own], episode.sensors[name]) for name, own in places.items()}
+        veils[part] = Places(places, values, _view(episode, found.labels, number))
+    return veils
+
+
+def _owners(sensor: Sensor, labels: np.ndarray) -> np.ndarray:
+    """The part that each number of a flattened raw state belongs to."""
+    if isinstance(sensor, Codes):
+        return np.maximum.reduceat(labels, np.cumsum([0, *sensor.sizes[:-1]]))
+    owners = np.empty(prod(sensor.shape), int)
+    owners[sensor.encode(np.arange(len(owners)).reshape(1, *sensor.shape))[0]] = labels
+    return owners
+
+
+def _usual(values: np.ndarray, sensor: Sensor) -> np.ndarray:
+    """From `(states, places)`. Pixels get their background. Anything else gets values that really occurred together."""
+    if sensor.fine_grained:
+        return np.quantile(values, 0.5, axis=0, method="lower")
+    if isinstance(sensor, Codes):
+        rows, counts = np.unique(values, axis=0, return_counts=True)
+        return rows[counts.argmax()]
+    middle = np.median(values.astype(float), axis=0)
+    return values[np.abs(values - middle).sum(1).argmin()]
+
+
+def _view(episode: Episode, labels: Named, number: int) -> np.ndarray | None:
+    """An image as the agent sees it, with the part tinted."""
+    sensor = episode.sensors.get(ONLY)
+    if sensor is None or len(sensor.map_shape) < 2:
+        return None
+    seen = sensor.encode(episode.states[ONLY][len(episode) // 2][None])[0].mean(0)
+    grey = (seen - seen.min()) / (np.ptp(seen) or 1)
+    tint = (labels[ONLY] == number)[..., None]
+    return np.where(tint, grey[..., None] * 110 + (145, 90, 0), grey[..., None] * 255).astype(np.uint8)
