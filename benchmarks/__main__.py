@@ -3,10 +3,11 @@
 import argparse
 import importlib
 import warnings
+from pathlib import Path
 
 import torch
 
-PARTS = ("lrp", "perturbation", "gradients", "levels", "insertion", "training", "contrast", "matrix", "commands")
+PARTS = [path.stem for path in sorted(Path(__file__).parent.glob("[a-z]*.py")) if "def main(" in path.read_text()]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
