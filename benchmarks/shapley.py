@@ -51,26 +51,26 @@ def peers(module, x, baselines):
         shap.KernelExplainer(advantage, baselines),
     )
     sampling = shap.SamplingExplainer(advantage, baselines)
-    for orders in (1, 4, 16):
+    for orders in (1, 8):
         budget = orders * (2 * features + 1)
         yield "permutation", lambda n=budget: permutation(x, max_evals=n, silent=True).values
         yield "kernel", lambda n=budget: kernel.shap_values(x, nsamples=n, l1_reg=False, silent=True)
         yield "sampling", lambda n=budget: sampling.shap_values(x, nsamples=8 * n, silent=True)
 
 
-def row(features, width, activation):
+def row(features, samples, width, activation):
     module, rng = network(features, width, activation), np.random.default_rng(0)
     agent, (x, baselines) = whyrl.load(module), np.split(rng.normal(size=(44, features)).astype("f4"), [STATES])
 
     def ours(**options):
         return whyrl.explain(agent, x, "shapley", baseline=baselines, action=0, **options).maps
 
-    truth = ours() if features <= 10 else ours(samples=8192, seed=1)
+    truth = ours() if features <= 10 else ours(samples=4096, seed=1)
 
     def error(values):
         return np.linalg.norm(values - truth) / np.linalg.norm(truth)
 
-    own, values = timed(ours)
+    own, values = timed(lambda: ours(samples=samples))
     wanted, best = error(values), {}
     for name, run in peers(module, x, baselines):
         ms, theirs = timed(run)
@@ -84,5 +84,6 @@ def row(features, width, activation):
 
 def main():
     header = "features", "two layers of", "error", "ours, ms", "shap's best", "at that error, ms", "times as fast"
-    rows = (row(n, *shape) for n in (8, 24, 100) for shape in ((64, nn.Tanh), (256, nn.ReLU)))
+    sizes = (8, None), (8, 128), (24, None), (100, None)
+    rows = (row(*size, *shape) for size in sizes for shape in ((64, nn.Tanh), (256, nn.ReLU)))
     table(f"Shapley values of a state against {BASELINES} others, ours with its reason", header, rows)

@@ -32,7 +32,7 @@ def test_a_map_depends_only_on_its_own_state(method, name):
     assert np.array_equal(together.maps, whyrl.explain(agent, x, method, action=actions, **quick(method)).maps)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "objects"])
 def test_levels_come_back_in_level_coordinates(zelda, method):
     result = whyrl.explain(zelda, [finished((0, 0)), finished((6, 10))], method, **quick(method))
     assert result.maps.shape == result.unseen.shape == (2, 7, 11)

@@ -25,7 +25,7 @@ class Noise(gymnasium.Env):
     def step(self, action):
         self.given.append(action)
         self.time += 1
-        return self.observation_space.sample(), 1.0, self.time == self.length, False, {}
+        return self.observation_space.sample(), float(np.sum(action)), self.time == self.length, False, {}
 
 
 class Masked(Noise):

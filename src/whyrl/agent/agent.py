@@ -47,6 +47,7 @@ class Agent(Blueprint):
         check_same_game(self, episode)
         from_env, offered = ({}, episode.action_space) if episode.action_space else self._shown_by_env
         episode = sensed(self, episode, from_env)
+        offered = episode.action_space or offered  # A sensor may know them better, as for a generator of any size.
         wiring = self._wiring(episode, offered)
         for name, layout in wiring.layouts.items():
             episode = episode.sensed_by(name, episode.sensors[name].laid_out(layout))  # type: ignore[attr-defined]

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 from whyrl.core.errors import WhyrlError
 from whyrl.graph.mode import plain_float32
 
-RECURRENT = "it is recurrent, and whyrl explains feed-forward agents only for now."
-
 
 @plain_float32()
 def snapshot(module: nn.Module, *, check: bool = True) -> nn.Module:

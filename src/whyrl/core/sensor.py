@@ -35,6 +35,7 @@ class Sensor:
     default_method: ClassVar[str] = "argmax"
     fine_grained: ClassVar[bool] = False  # One place alone means little, so perturbations cover several.
     windowed: ClassVar[bool] = False  # The agent may see only a part of what a map covers.
+    options: ClassVar[tuple[str, ...]] = ()  # Of `explain`, which change the states themselves. See `asked`.
 
     @property
     def encoded_shape(self) -> tuple[int, ...]:
@@ -86,6 +87,10 @@ class Sensor:
     def completed(self, states: Any) -> Any:
         """The user's states, with anything filled in that only the agent, and not the method, would need."""
         return states
+
+    def asked(self, episode: "Episode", **options: Any) -> "Episode":
+        """The episode as it is under some of this sensor's `options`."""
+        return episode
 
     def adopt(self, episode: "Episode", name: str) -> "Episode":
         """The episode, with its entry `name` ready for a network that was made for this sensor."""

@@ -53,8 +53,8 @@ def usual_states(request: Request, seed: int) -> Baseline:
         episode = played if fits else episode
     if len(episode) < FEWEST:
         raise WhyrlError(
-            f"shapley compares each state with usual ones, and {len(episode)} are too few to say what is usual. Give "
-            f"at least {FEWEST} states, or baseline= with some, or load the agent with its env= so that it can play."
+            f"This method compares each state with usual ones, and {len(episode)} are too few to say what is usual. "
+            f"Give at least {FEWEST} states, or baseline= with some, or load the agent with its env= so that it plays."
         )
     return Baseline.of(player, sample(episode, seed))
 

@@ -40,12 +40,16 @@ def explain(
     action: one for all states or one for each. By default the one taken in an episode, else the best.
     component: one component of a continuous or multi-discrete action. Without it, the whole action is explained:
         how far it lies from the episode's usual action, along that direction, or its joint log-probability.
+    options: the method's own. On levels, every method also takes `criteria` and `locks`.
     """
     chosen = None if method is None else find(method)
     agent = as_agent(agent)
     if chosen and not chosen.needs_position:
         states = _placed(agent, states)
     player, episode = agent.meet(states)
+    for sensor in player.sensors.values():
+        if own := {name: options[name] for name in sensor.options if name in options}:
+            player, episode = agent.meet(sensor.asked(episode, **own))
     return explain_episode(player, episode, chosen or default_method(player), action, component, options)
 
 
@@ -56,14 +60,33 @@ def explain_episode(
     sensors = player.sensors.values()
     for sensor in sensors:
         sensor.check_explainable()
+    kept = {name: _own_copy(value) for name, value in options.items()}
+    for_sensors = {name for sensor in sensors for name in sensor.options} - method.defaults.keys()
+    options = {name: value for name, value in kept.items() if name not in for_sensors}
     options = method.options(options, cells=not any(sensor.fine_grained for sensor in sensors))
     request = _request(player, episode, action, component, options.get("forbidden", ()))
     with plain_float32(player.agent.device):
         arrays = _run(method, request, options)
-    reasons, about = arrays.pop("reasons", None), arrays.pop("about", {})
-    looks = method.style, method.caption
-    name = player.agent.name
-    return Explanation(method.name, options, arrays, episode, name, player.actions, *looks, component, reasons, about)
+    return Explanation(
+        method.name,
+        options | kept,
+        reasons=arrays.pop("reasons", None),
+        about=arrays.pop("about", {}),
+        arrays=arrays,
+        episode=request.with_moves(),
+        agent=player.agent.name,
+        action_space=player.actions,
+        style=method.style,
+        caption=method.caption,
+        component=request.component,
+    )
+
+
+def _own_copy(option: Any) -> Any:
+    """The caller may go on to use its arrays for something else."""
+    if isinstance(option, dict):
+        return {key: _own_copy(value) for key, value in option.items()}
+    return option.copy() if isinstance(option, np.ndarray) else option
 
 
 def _placed(agent: Agent, states: Any) -> Any:

@@ -104,6 +104,13 @@ METHODS = {
             on_cells={"grid": None},
         ),
         _perturbing(
+            "objects",
+            "objects.method:Objects",
+            "How far each object speaks for the action or against it, found by running the agent without that object.",
+            style="sign",
+            chunk=32,
+        ),
+        _perturbing(
             "shapley",
             "shapley.method:Shapley",
             "How far each part speaks for the action or against it, compared with its usual values.",
