@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import whyrl
 from whyrl.methods.table import METHODS
-from whyrl.show.drawing import Drawing
+from whyrl.show.panels import panels_for
 from whyrl.show.pictures import panel
 from whyrl.show.text import stack
 
@@ -32,7 +32,7 @@ def figures(agent, episode):
     results = [
         whyrl.explain(agent, episode[STEP : STEP + 1].unplayed(), name) for name in METHODS if "based" not in name
     ]
-    panels = [panel(Drawing(result), 0) for result in results]
+    panels = [panel(panels_for([result])[0], 0) for result in results]
     Image.fromarray(stack([stack(panels[i : i + 5], 1, 10) for i in (0, 5, 10)], 0)).save(IMAGES / "methods.png")
     level = whyrl.Level.parse(LEVEL, "zelda")
     level.position = 6, 6

@@ -33,7 +33,7 @@ def test_a_state_dict_with_its_class(command):
     assert np.array_equal(argmax.maps, whyrl.explain(whyrl.load("weights.pth", model=NET), argmax.episode).maps)
     assert np.count_nonzero(top.maps) == 5 * 42
     assert command("show", "a.npz")[0] == 0
-    assert Path("run.html").read_text().count("z+ top_k=42") == 1
+    assert "z+ top_k=42" in Path("run.html").read_text()
 
 
 def test_a_level_is_repaired(command):

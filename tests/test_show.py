@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import av
 import numpy as np
@@ -10,14 +9,18 @@ import pytest
 from conftest import ROOT
 from networks import Duel, finished, states
 from PIL import Image
+from showing import LOSS, story_of, with_a_mistake, with_spots
 from torch import nn
 
 import whyrl
 from whyrl import WhyrlError
-from whyrl.show import image_panel, level_panel, vector_panel
-from whyrl.show.drawing import AMBER, BLUE, Drawing
+from whyrl.sensors import KINDS
+from whyrl.show import text
+from whyrl.show.adapters import ADAPTERS, adapters_for
+from whyrl.show.colours import AMBER, BLUE, PALETTES, WHITE
 from whyrl.show.highlights import key_moments
-from whyrl.show.pictures import panel
+from whyrl.show.pictures import picture
+from whyrl.show.video import write_video
 
 
 @pytest.fixture(scope="module")
@@ -25,48 +28,59 @@ def result(enduro, drive):
     return whyrl.explain(enduro, drive)
 
 
-def with_spots(result, sign=1):
-    """One square of value, and one of advantage that is a hundred times weaker."""
-    value, advantage = np.zeros((2, *result.maps.shape), np.float32)
-    value[:, 21:28, 42:49], advantage[:, 63:70, 21:28] = sign, sign / 100
-    return replace(result, arrays={**result.arrays, "value": value, "advantage": advantage})
+def frames_of(path):
+    with av.open(path) as video:
+        return [frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]
+
+
+def test_every_kind_of_sensor_has_an_adapter():
+    assert ADAPTERS.keys() == KINDS.keys()
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize(
-    ("palette", "colours"), [("paper", [(255, 48, 48), (40, 255, 80)]), ("colorblind", [BLUE, AMBER])]
-)
-def test_each_stream_lights_its_own_place_on_the_screen(result, palette, colours, sign):
-    picture = image_panel.draw(Drawing(with_spots(result, sign), palette), 5)[0]
-    for colour, centre in zip(colours, [(24.5, 45.5), (66.5, 24.5)], strict=True):
-        lit = np.argwhere((picture == colour).all(2))
-        assert (lit.mean(0) + 0.5) / picture.shape[:2] * 84 == pytest.approx(centre, abs=0.2)
+@pytest.mark.parametrize("palette", PALETTES)
+def test_each_stream_lights_its_own_place_and_hides_nothing(result, palette, sign):
+    spots = with_spots(result, sign)
+    plain = with_spots(result, 0).overlay(5).astype(int)
+    lit = spots.overlay(5, palette=palette)
+    (adapter,) = adapters_for(spots, palette)
+    for layer, (row, column), strength in zip(adapter.layers, [(24.5, 45.5), (66.5, 24.5)], [1, 0.1**0.7], strict=True):
+        at = round(row / 84 * lit.shape[0]), round(column / 84 * lit.shape[1])
+        cover = adapter.opacity * strength
+        assert lit[at] == pytest.approx(plain[at] * (1 - cover) + np.multiply(layer.colour, cover), abs=2)
+        assert cover < 0.7
+    changed = np.argwhere((lit != plain).any(2)[: len(lit) // 2])
+    assert (changed.mean(0) + 0.5) / lit.shape[:2] * 84 == pytest.approx((24.5, 45.5), abs=0.2)
 
 
-def test_one_scale_serves_the_whole_episode(result):
+def test_one_scale_serves_the_whole_episode_and_the_legend_gives_it(result):
     spots = with_spots(result)
     spots.streams["value"][1] /= 10
     spots.streams["value"][2] *= 1000
-    drawing = Drawing(spots)
-    assert [drawing.layers[0].strength(drawing.tracks(t)).max() for t in range(3)] == pytest.approx([1, 0.1**0.7, 1])
-    assert drawing.shares(drawing.tracks(0)) == pytest.approx([100 / 101, 1 / 101])
+    (adapter,) = adapters_for(spots)
+    assert [adapter.layers[0].strength(adapter.tracks(t)[0]).max() for t in range(3)] == pytest.approx([1, 0.1**0.7, 1])
+    assert [key.text for key in adapter.keys(0)] == ["value 99%", "advantage 1%, drawn 10\u00d7 as bright"]
+
+
+def test_no_colour_means_two_things():
+    for streams in PALETTES.values():
+        assert len({*streams.values(), AMBER, BLUE, WHITE}) == 5
 
 
 def test_an_empty_map_is_labelled(result):
     spots = with_spots(result)
     for stream in spots.streams.values():
         stream[1] = 0
-    drawing = Drawing(spots)
-    assert [drawing.note(0), drawing.note(1)[:9]] == ["", "Empty map"]
-    assert panel(drawing, 1)[-20:].max() > 200 > panel(drawing, 0)[-20:].max()
+    story = story_of(spots)
+    assert [story.lead.adapters[0].note(step)[:9] for step in (0, 1)] == ["", "Empty map"]
+    assert picture(story, 1)[-20:].max() > 200 > picture(story, 0)[-20:].max()
 
 
 def test_higher_saliency_gets_a_darker_box_and_unseen_cells_are_marked(zelda):
     result = whyrl.explain(zelda, [finished((6, 10))])
     result.maps[:] = 0
     result.maps[0, 2, 1:4], result.unseen[0, 2, 5] = (0.2, 0.5, 1), True
-    picture = level_panel.draw(Drawing(result), 0)[0]
-    light = picture.reshape(7, 44, 11, 44, 3).mean((1, 3, 4))[2]
+    light = result.overlay(0).reshape(7, 44, 11, 44, 3).mean((1, 3, 4))[2]
     assert light[0] > light[1] > light[2] > light[3]
     assert light[4] == pytest.approx(light[0], abs=1)
     assert light[4] > light[5] + 20
@@ -75,31 +89,47 @@ def test_higher_saliency_gets_a_darker_box_and_unseen_cells_are_marked(zelda):
 def test_features_get_bars_with_their_sign():
     result = whyrl.explain(nn.Linear(2, 2), np.ones((1, 2)), "gradient")
     result.maps[0] = 1, -0.5
-    picture = vector_panel.draw(Drawing(result), 0)[0][:, : vector_panel.NAMES + vector_panel.BARS + 1]
-    right, left = (np.argwhere((picture == colour).all(2))[:, 1] for colour in (AMBER, BLUE))
+    bars = result.overlay(0)[:, :-12]  # Without the newest column of their history.
+    right, left = (np.argwhere((bars == colour).all(2))[:, 1] for colour in (AMBER, BLUE))
     assert left.max() == right.min()
     assert len(right) == pytest.approx(2 * len(left), rel=0.05)
 
 
+def test_accented_letters_have_their_own_shapes():
+    shapes = {text.strip(40, 20, (letter, WHITE)).tobytes() for letter in "oöőяλ\uffff"}
+    assert len(shapes) == 6
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "gif"])
 def test_video_has_every_step(result, tmp_path, suffix):
-    result.save(tmp_path / f"run.{suffix}")
-    with av.open(tmp_path / f"run.{suffix}") as video:
-        codec, frames = (
-            video.streams.video[0].codec_context,
-            [f.to_ndarray(format="rgb24") for f in video.decode(video=0)],
-        )
-        assert suffix == "gif" or (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
-    expected = panel(Drawing(result), 40)
-    assert len(frames) == 70
-    assert np.abs(frames[40][: len(expected)].astype(int) - expected).mean() < 4
+    result[:20].save(tmp_path / f"run.{suffix}")
+    frames, expected = frames_of(tmp_path / f"run.{suffix}"), picture(story_of(result[:20]), 14)
+    assert len(frames) == 20
+    assert np.abs(frames[14][: len(expected)].astype(int) - expected).mean() < 4
+
+
+def test_an_mp4_says_how_to_read_its_colours(tmp_path):
+    write_video([np.full((800, 1300, 3), (0, 200, 0), np.uint8)], tmp_path / "green.mp4", "mp4", 1)
+    with av.open(tmp_path / "green.mp4") as video:
+        codec = video.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
+        assert (codec.colorspace, codec.color_range, codec.color_primaries, codec.color_trc) == (6, 1, 1, 13)
+    assert frames_of(tmp_path / "green.mp4")[0][400, 600] == pytest.approx([0, 200, 0], abs=3)
 
 
 def test_highlights_cut_a_video_down(result, tmp_path):
     result.save(tmp_path / "run.mp4", highlights=1)
     (moment,) = key_moments(result.outputs, result.episode.observations, 1)
-    with av.open(tmp_path / "run.mp4") as video:
-        assert video.streams.video[0].frames == min(70, moment + 11) - max(0, moment - 10)
+    assert len(frames_of(tmp_path / "run.mp4")) == min(70, moment + 11) - max(0, moment - 10)
+
+
+def test_a_highlight_plays_both_futures_of_a_mistake(result, tmp_path):
+    with_a_mistake(result).save(tmp_path / "run.mp4", highlights=1, fps=2)
+    frames = frames_of(tmp_path / "run.mp4")
+    magenta = [(np.abs(frame.astype(int) - (255, 0, 255)).max(2) < 12) for frame in frames]
+    held = 1 + 2 * 2
+    assert [each.mean() > 0.05 for each in magenta] == [False] * 10 + [True] * (held + len(LOSS.frames) - 1)
+    assert np.argwhere(magenta[-1])[:, 1].min() >= frames[0].shape[1] // 2
 
 
 def test_key_moments_are_important_apart_and_unlike():
@@ -112,8 +142,9 @@ def test_key_moments_are_important_apart_and_unlike():
 def test_a_sheet_puts_methods_side_by_side(result, enduro, tmp_path):
     results = [result, whyrl.explain(enduro, result.episode, "gradient")]
     whyrl.save(results, tmp_path / "sheet.png", steps=[9])
-    sheet = np.asarray(Image.open(tmp_path / "sheet.png"))
-    assert np.array_equal(sheet[:, -320:], panel(Drawing(results[1]), 9))
+    sheet, overlays = np.asarray(Image.open(tmp_path / "sheet.png")), [each.overlay(9) for each in results]
+    top = next(row for row in range(len(sheet)) if np.array_equal(sheet[row : row + 420, :320], overlays[0]))
+    assert np.array_equal(sheet[top : top + 420, -320:], overlays[1])
     with pytest.raises(WhyrlError, match="different states"):
         whyrl.save([result, whyrl.explain(Duel(), states())], tmp_path / "sheet.png")
 

@@ -11,8 +11,9 @@ from whyrl.core.actions import Actions
 from whyrl.core.batches import Named, array_name, as_given
 from whyrl.core.entry import above
 from whyrl.core.episode import Episode, span
-from whyrl.core.errors import WhyrlError
+from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import PathLike
+from whyrl.core.merging import merged
 from whyrl.core.reason import Reason
 
 STREAMS = ("value", "advantage")
@@ -47,6 +48,31 @@ class Explanation:
         cut = slice(*span(steps, len(self)))
         arrays = {name: array[cut] for name, array in self.arrays.items()}
         return replace(self, arrays=arrays, episode=self.episode[cut], reasons=self.reasons and self.reasons[cut])
+
+    def __sub__(self, other: "Explanation") -> "Explanation":
+        """The difference of two explanations of the same states, to be drawn like any other."""
+        if not isinstance(other, Explanation):
+            return NotImplemented
+        episode = merged([self.episode, other.episode])
+        arrays = {"actions": self.actions, "outputs": self.outputs}
+        for name, sensor in episode.sensors.items():
+            own, theirs = (result.maps_by_sensor[name] for result in (self, other))
+            if own.shape != theirs.shape:  # One of them kept its channels.
+                own, theirs = (maps.reshape(len(maps), -1, *sensor.map_shape).sum(1) for maps in (own, theirs))
+            arrays[array_name("maps", name)] = own - theirs
+        first, second = (self.label, other.label) if self.label != other.label else ("the first", "the second")
+        legend = {"for": f"higher in {first}", "against": f"higher in {second}"}
+        return Explanation(
+            method=f"{self.label} minus {other.label}",
+            options={},
+            arrays=arrays,
+            episode=episode,
+            agent=" and ".join(dict.fromkeys([self.agent, other.agent])),
+            action_space=self.action_space,
+            style="sign",
+            caption="Colour marks where the two maps disagree.",
+            about={"legend": legend, "subject": "The difference of two maps"},
+        )
 
     @cached_property
     def maps_by_sensor(self) -> Named:
@@ -86,6 +112,12 @@ class Explanation:
         return self.arrays.get("unassigned")
 
     @property
+    def errors(self) -> Any:
+        """From `shapley`, the standard error of each number in `maps`. Otherwise None."""
+        found = self._by_sensor("errors")
+        return as_given(found) if found else None
+
+    @property
     def rivals(self) -> np.ndarray | None:
         """From `contrast`, the action that each one was compared with."""
         return self.arrays.get("rivals")
@@ -123,8 +155,25 @@ class Explanation:
         given = [f"{key}={value}" for key, value in notable.items() if isinstance(value, int | str)]
         return " ".join([self.method, *(text for text in given if text != "target=action")])
 
+    def plot(self, step: int = 0, ax: Any = None, *, palette: str = "paper") -> Any:
+        """Draw one step on Matplotlib axes, with a colour bar, and return them.
+
+        Without `ax`, a new pyplot figure is made. Dict observations take a list of axes, one for each entry.
+        """
+        return above("show.figures:plot")(self, self._step(step), ax, palette)
+
+    def overlay(self, step: int | None = None, *, palette: str = "paper") -> Any:
+        """One step's map over its state, as uint8 `(rows, columns, 3)`, or without `step` every step's.
+
+        For dict observations, a dict of those.
+        """
+        return above("show:overlay")(self, None if step is None else self._step(step), palette)
+
+    def _step(self, step: int) -> int:
+        return whole_number("step", step, -len(self), len(self) - 1) % len(self)
+
     def save(self, path: PathLike, **options: Any) -> None:
-        """Write `.html`, `.mp4`, `.gif`, `.png` or `.npz`. See `whyrl.save` for the options."""
+        """Write `.html`, `.mp4`, `.gif`, `.png`, `.pdf`, `.svg` or `.npz`. See `whyrl.save` for the options."""
         above("show:save")([self], path, **options)
 
     @staticmethod

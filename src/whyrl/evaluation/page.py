@@ -6,24 +6,42 @@ from typing import Any
 
 import numpy as np
 
+from whyrl.core.explanation import Explanation
+from whyrl.core.phrases import listed
 from whyrl.evaluation.catalogue import METRICS
 from whyrl.evaluation.report import Report, number
 from whyrl.show import charts
-from whyrl.show.drawing import Drawing
 from whyrl.show.pages import asset, data_url, png_url
+from whyrl.show.panels import panels_for
 from whyrl.show.pictures import panel
 
 Rows = list[dict[str, Any]]
-CONTROLS = {"random": "--", "edges": ":"}
+CONTROLS = {"random": "--", "edges": ":", "size": "-."}  # With the style of each one's curve.
+WON_BY_NOISE = ("sanity", "action-sensitivity")
+TERMS = {  # The words in the names of columns.
+    "black": "hidden pixels are set to zero",
+    "noise": "hidden pixels are filled with noise",
+    "q": "it reads the action's own output, as a share of that on the whole state",
+    "advantage": "it reads the action's lead over the average action",
+    "spearman": "whether the two maps rank the pixels alike, from 0 to 1",
+    "ssim": "whether they have the same local structure, up to 1",
+    "hog": "whether their edges run the same way, up to 1",
+}
 STYLE = """
-section { margin-bottom: 14px; overflow-x: auto; }
+body { max-width: 1100px; }
+section { margin-bottom: 14px; }
 h1.agent { margin: 22px 0 10px; }
-.maps { display: flex; flex-wrap: wrap; gap: 8px; }
+h1.agent span { font-size: 14px; font-weight: 400; }
+.maps { display: flex; flex-wrap: wrap; align-items: start; gap: 8px; }
 .maps img { max-width: 100%; max-height: 330px; border-radius: 8px; }
 .curves { max-width: 100%; max-height: 330px; margin-top: 10px; border-radius: 8px; }
-table { margin-top: 8px; border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: 5px 28px 5px 0; border-bottom: 1px solid var(--line); text-align: left; }
-tr.control { color: var(--soft); font-style: italic; }
+.wide { overflow-x: auto; }
+table { margin: 8px 0; border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: 5px 18px 5px 8px; border-bottom: 1px solid var(--line); text-align: left; white-space: nowrap; }
+tr.control { color: var(--soft); }
+td.best { background: var(--tint); }
+td.best b { color: var(--accent); }
+.warning { margin-top: 8px; }
 """
 
 
@@ -32,42 +50,104 @@ def page(report: Report) -> str:
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         f'<link rel="icon" href="data:,"><title>Evaluation · whyrl</title><style>{asset("base.css")}{STYLE}</style>',
         '<header><span class="brand">whyrl</span><h1>How far to trust each map</h1></header>',
-        '<p class="soft">Means with 95% intervals. <i>random</i> and <i>edges</i> know nothing of the agent: '
-        "a method is worth what it gains over them. Empty and constant maps are counted as undefined and left out.</p>",
+        '<p class="soft">Each number is a mean over states, with its 95% interval in brackets. ★ marks the best method '
+        "in a column, and ☆ any whose interval overlaps the best one's. The <i>controls</i> know nothing of the agent, "
+        "so a method is worth what it gains over them. Empty and constant maps are undefined, and are left out.</p>",
     ]
     for agent, examples in report.examples.items():
-        pictures = (png_url(panel(Drawing(replace(e, method=label, options={})), 0)) for label, e in examples.items())
-        maps = "".join(
-            f'<img src="{url}" alt="{escape(label)}">' for url, label in zip(pictures, examples, strict=True)
-        )
-        parts.append(f'<h1 class="agent">{escape(agent)}</h1><section class="card maps">{maps}</section>')
-        for metric, meaning in METRICS.items():
-            if rows := [row for row in report.rows if row["agent"] == agent and row["metric"].startswith(metric)]:
-                heading = f"<h2>{metric}</h2><p>{escape(meaning)}</p>"
-                parts.append(f'<section class="card">{heading}{_table(rows)}{_curves(rows)}</section>')
+        own, unit = [row for row in report.rows if row["agent"] == agent], _unit(examples)
+        states = max((row["n"] + row["undefined"] for row in own if not row["metric"].startswith("truth")), default=0)
+        count = f' <span class="soft">on {states:,} states</span>' if states else ""
+        parts.append(f'<h1 class="agent">{escape(agent)}{count}</h1>')
+        parts.append(f'<section class="card maps">{"".join(_example(*each) for each in examples.items())}</section>')
+        for metric in METRICS:
+            if rows := [row for row in own if row["metric"].startswith(metric)]:
+                parts.append(_section(metric, rows, unit))
     return "\n".join([*parts, "</html>"])
+
+
+def _unit(examples: dict[str, Explanation]) -> str:
+    """What the places of this agent's maps are called."""
+    units = {sensor.unit for example in examples.values() for sensor in example.episode.sensors.values()}
+    return units.pop() if len(units) == 1 else "input"
+
+
+def _example(label: str, example: Explanation) -> str:
+    (shown,) = panels_for([example])
+    return f'<img src="{png_url(panel(replace(shown, title=label), 0))}" alt="{escape(label)}">'
+
+
+def _section(metric: str, rows: Rows, unit: str) -> str:
+    def worded(text: str) -> str:
+        return escape(text if unit == "pixel" else text.replace("pixel", unit).replace("blacked out", "hidden"))
+
+    sign = -1 if metric == "time" or "Lower is" in METRICS[metric] else 1
+    words = dict.fromkeys(word for name in _by("metric", rows) for word in name.removeprefix(metric).split("-"))
+    terms = " ".join(f"<b>{word}</b>: {worded(TERMS[word])}." for word in words if word in TERMS)
+    warning = _warning(metric, rows, sign)
+    return "".join(
+        [
+            f'<section class="card"><h2>{metric}</h2><p>{worded(METRICS[metric])}</p>',
+            f'<p class="warning">{escape(warning)}</p>' if warning else "",
+            f'<div class="wide">{_table(rows, sign)}</div><p class="soft small">{terms}</p>',
+            f"{_curves(rows, unit)}</section>",
+        ]
+    )
 
 
 def _by(key: str, rows: Rows) -> dict[str, Rows]:
     return {name: [row for row in rows if row[key] == name] for name in dict.fromkeys(row[key] for row in rows)}
 
 
-def _table(rows: Rows) -> str:
-    lines = ["<tr><th>method</th>" + "".join(f"<th>{metric}</th>" for metric in _by("metric", rows))]
-    for method, own in _by("method", rows).items():
-        lines.append(
-            f'<tr class="{"control" * (method in CONTROLS)}"><td>{escape(method)}</td>{"".join(map(_cell, own))}'
+def _best(column: Rows, sign: int, *, controls: bool = False) -> dict[str, Any] | None:
+    rivals = [row for row in column if row["mean"] is not None and (row["method"] in CONTROLS) == controls]
+    return max(rivals, key=lambda row: sign * row["mean"], default=None)
+
+
+def _warning(metric: str, rows: Rows, sign: int) -> str:
+    if metric in WON_BY_NOISE:
+        return (
+            "Noise wins this metric, because it is never alike twice. "
+            "It can rule a method out, but a good number here does not make a method good."
         )
+    beaten = []
+    for name, column in _by("metric", rows).items():
+        method, control = _best(column, sign), _best(column, sign, controls=True)
+        if metric != "time" and method and control and sign * control["mean"] >= sign * method["mean"]:
+            beaten.append(f"{control['method']} in {name}")
+    return f"No method beats the control {listed(beaten)}." if beaten else ""
+
+
+def _table(rows: Rows, sign: int) -> str:
+    columns = _by("metric", rows)
+    lines = ["<tr><th>method</th>" + "".join(f"<th>{escape(name)}</th>" for name in columns)]
+    for method, own in _by("method", rows).items():
+        found = {row["metric"]: row for row in own}
+        cells = (_cell(found[name], _best(columns[name], sign)) if name in found else "<td>" for name in columns)
+        start = f"<tr><td>{escape(method)}"
+        lines.append((f'<tr class="control"><td>{method} (control)' if method in CONTROLS else start) + "".join(cells))
     return f"<table>{''.join(lines)}</table>"
 
 
-def _cell(row: dict[str, Any]) -> str:
-    spread = "" if row["low"] is None else f"{number(row['low'])} to {number(row['high'])}"
-    notes = "; ".join(filter(None, [spread, f"{row['undefined']} undefined" * bool(row["undefined"])]))
-    return f'<td><b>{number(row["mean"])}</b> <span class="soft small">{notes}</span></td>'
+def _cell(row: dict[str, Any], best: dict[str, Any] | None) -> str:
+    """A time is measured for many maps at once, so it has no interval."""
+    spread = row["low"] is not None and number(row["low"]) != number(row["high"]) and row["metric"] != "time"
+    notes = [f"({number(row['low'])} to {number(row['high'])})"] if spread else []
+    if row["undefined"]:
+        notes.append(f"{row['undefined']} undefined")
+    text = f'<b>{number(row["mean"])}</b> <span class="soft small">{", ".join(notes)}</span>'
+    if row is best:
+        return f'<td class="best">{text} ★</td>'
+    return f"<td>{text} ☆</td>" if best and _ties(row, best) else f"<td>{text}</td>"
 
 
-def _curves(rows: Rows) -> str:
+def _ties(row: dict[str, Any], best: dict[str, Any]) -> bool:
+    if row["method"] in CONTROLS or row["metric"] == "time" or None in (row["low"], best["low"]):
+        return False
+    return bool(row["low"] <= best["high"] and best["low"] <= row["high"])
+
+
+def _curves(rows: Rows, unit: str) -> str:
     if "curve" not in rows[0]:
         return ""
     metrics = _by("metric", rows)
@@ -80,7 +160,7 @@ def _curves(rows: Rows) -> str:
             colour = charts.CONTROL if control else charts.COLOURS[n % len(charts.COLOURS)]
             plot.plot(x, y, CONTROLS.get(row["method"], ".-" if stages else "-"), color=colour)
         plot.set_title(metric, fontsize=10)
-        plot.set_xlabel("layers randomised, from the top" if stages else "% of the input", fontsize=9)
+        plot.set_xlabel("layers randomised, from the top" if stages else f"% of the {unit}s", fontsize=9)
         plot.locator_params("x", integer=True)
     labels = [method.replace("$", r"\$") for method in _by("method", rows)]
     made.legend(plots[0].lines, labels, loc="outside right upper", frameon=False, fontsize=9)

@@ -14,11 +14,12 @@ from whyrl.loaders.loading import load
 from whyrl.methods.explaining import explain
 from whyrl.papers.output import table, write_results
 from whyrl.play.recording import record
-from whyrl.show import image_panel
-from whyrl.show.drawing import Drawing
+from whyrl.show.colours import BRIGHT, DIM
 from whyrl.show.highlights import key_moments
+from whyrl.show.marks import enlarged
+from whyrl.show.panels import panels_for
 from whyrl.show.pictures import GAP, panel
-from whyrl.show.text import BRIGHT, DIM, stack, strip
+from whyrl.show.text import stack, strip
 
 FIGURES = {"enduro": 2, "spaceinvaders": 3, "mspacman": 4}
 TOP = 42
@@ -38,9 +39,9 @@ def reproduce(path: PathLike, steps: int = 1000, seed: int = 0) -> str:
         results = {key: explain(agent, episode, method, **options) for key, (method, options) in METHODS.items()}
         moments = key_moments(results["z+"].outputs, episode.observations, 5)
         step = moments[len(moments) // 2]
-        panels = {key: panel(Drawing(result), step) for key, result in results.items()}
-        screen = image_panel.enlarge(image_panel.backdrop(episode, step))
-        titles = strip(screen.shape[1], 17, (game, BRIGHT)), strip(screen.shape[1], 15, ("the screen", DIM))
+        panels = {key: panel(panels_for([result])[0], step) for key, result in results.items()}
+        screen = enlarged(episode[step : step + 1].frames[0])
+        titles = strip(screen.shape[1], 16, (game, BRIGHT)), strip(screen.shape[1], 13, ("the screen", DIM))
         _save(
             [stack([*titles, screen], 0), panels["gradient"], panels["z+"], panels["argmax"]],
             folder / f"figure-{figure}-{game}.png",

@@ -1,21 +1,27 @@
-"""Pictures, video and the viewer. Needs neither PyTorch nor an emulator."""
+"""Pictures, video, figures and the viewer. Needs neither PyTorch nor an emulator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from whyrl.core.batches import as_given
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.explanation import Explanation
 from whyrl.core.files import PathLike, atomic, check_output
 from whyrl.core.merging import merged
 from whyrl.core.progress import track
-from whyrl.show import pictures, viewer
-from whyrl.show.drawing import FPS, Drawing, stream_colours
-from whyrl.show.highlights import clip, key_moments
+from whyrl.show import film, pictures, viewer
+from whyrl.show.adapters import adapters_for
+from whyrl.show.colours import palette_named
+from whyrl.show.panels import panels_for
+from whyrl.show.story import Story
 from whyrl.storage import archive
 
-SUFFIXES = (".html", ".mp4", ".gif", ".png", ".npz")
+VIDEOS, SHEETS = (".mp4", ".gif"), (".png", ".pdf", ".svg")
+SUFFIXES = (".html", *VIDEOS, *SHEETS, ".npz")
 MOST_ON_A_SHEET = 64
 
 
@@ -28,52 +34,72 @@ def save(
     steps: Sequence[int] | None = None,
     fps: int | None = None,
 ) -> None:
-    """Write explanations of the same states, side by side, as `.html`, `.mp4`, `.gif`, `.png` or `.npz`.
+    """Write explanations of the same states side by side: `.html`, `.mp4`, `.gif`, `.png`, `.pdf`, `.svg`, `.npz`.
 
-    palette: "paper" (value red, advantage green) or "colourblind" (blue and amber).
+    palette: "paper" (value red, advantage green) or "colourblind" (violet and yellow).
     highlights: cut a video or sheet down to this many key moments, or mark this many in the viewer.
     steps: the steps of a video or sheet. By default a video has all, and a sheet a few spread evenly.
     """
     suffix, results = check_request(path, palette, highlights), _of_one_episode(explanations)
-    first, n = results[0], len(results[0])
     if suffix == ".npz":
-        archive.write(path, first.episode, results)
+        archive.write(path, results[0].episode, results)
         return
-    drawings = [Drawing(result, palette) for result in results]
-    count = highlights or (5 if suffix == ".html" else 0)
-    moments = key_moments(first.outputs, first.episode.observations, count) if count else []
-    chosen = [] if steps is None else [whole_number("A step", step, 0, n - 1) for step in steps]
-    rate = whole_number("fps", FPS[drawings[0].kind] if fps is None else fps, 1, 100)
+    story = Story(panels_for(results, palette))
+    chosen = [] if steps is None else [whole_number("A step", step, 0, len(story) - 1) for step in steps]
+    rate = whole_number("fps", story.lead.adapters[0].fps if fps is None else fps, 1, 100)
     with atomic(path) as draft:
-        if suffix == ".html":
-            with draft.open("w", encoding="utf-8") as file:
-                file.writelines(viewer.page(drawings, moments, rate))
-        elif suffix == ".png":
-            whole_number("The number of steps on a sheet", len(chosen), 0, MOST_ON_A_SHEET)
-            spread = np.linspace(0, n - 1, min(n, 6 if drawings[0].kind == "level" else 8 if len(results) < 3 else 4))
-            pictures.sheet(drawings, chosen or moments or spread.round().astype(int).tolist(), draft)
+        if suffix in SHEETS:
+            _write_sheet(story, chosen or _sheet_steps(story, highlights), draft, suffix[1:])
+        elif suffix in VIDEOS:
+            _write_video(story, chosen, highlights, draft, suffix[1:], rate)
         else:
-            from whyrl.show.video import write_video
-
-            clips = [chosen] if chosen else [clip(moment, n) for moment in moments] or [range(n)]
-            total = sum(map(len, clips)) + rate * (len(clips) - 1)
-            write_video(track(_frames(drawings, clips, rate), "Drawing", total), draft, suffix[1:], rate)
+            with draft.open("w", encoding="utf-8", errors="replace") as file:
+                file.writelines(viewer.page(story, palette, highlights or viewer.MOMENTS, rate))
 
 
 def check_request(path: PathLike, palette: str, highlights: int | None) -> str:
     """What can be checked before any work is done. Returns the file's suffix."""
-    stream_colours(palette)
+    palette_named(palette)
     if highlights is not None:
         whole_number("highlights", highlights, 1, MOST_ON_A_SHEET)
     return check_output(path, SUFFIXES)
 
 
-def _frames(drawings: list[Drawing], clips: Sequence[Sequence[int]], pause: int) -> Iterator[np.ndarray]:
-    """With a second of black between clips."""
-    for number, steps in enumerate(clips):
-        if number:
-            yield from [np.zeros_like(pictures.picture(drawings, steps[0]))] * pause
-        yield from (pictures.picture(drawings, step) for step in steps)
+def overlay(explanation: Explanation, step: int | None, palette: str) -> Any:
+    """See `Explanation.overlay`."""
+    found = {}
+    for adapter in adapters_for(explanation, palette):
+        steps = range(len(explanation)) if step is None else [step]
+        stacked = np.stack([adapter.picture(each) for each in steps])
+        found[adapter.name] = stacked if step is None else stacked[0]
+    return as_given(found)
+
+
+def _sheet_steps(story: Story, highlights: int | None) -> list[int]:
+    if highlights:
+        return [moment.step for moment in story.moments(highlights)]
+    count = 8 if len(story.panels) == 1 and story.lead.adapters[0].across == 4 else 6
+    return np.linspace(0, len(story) - 1, min(len(story), count)).round().astype(int).tolist()
+
+
+def _write_sheet(story: Story, steps: list[int], path: Path, kind: str) -> None:
+    whole_number("The number of steps on a sheet", len(steps), 1, MOST_ON_A_SHEET)
+    if kind == "png":
+        pictures.sheet(story, steps, path)
+        return
+    from whyrl.show import figures  # Matplotlib is slow to import.
+
+    figures.sheet(story, steps, path, kind)
+
+
+def _write_video(story: Story, steps: list[int], highlights: int | None, path: Path, kind: str, fps: int) -> None:
+    from whyrl.show.video import write_video  # So is PyAV.
+
+    if highlights and not steps:
+        clips = film.clips_of(story, story.moments(highlights))
+    else:
+        clips = [film.Clip(steps or range(len(story)))]
+    write_video(track(film.frames(story, clips, fps), "Drawing", film.length_of(clips, fps)), path, kind, fps)
 
 
 def _of_one_episode(explanations: Explanation | Sequence[Explanation]) -> list[Explanation]:

@@ -3,7 +3,8 @@
 import io
 from typing import Any
 
-from whyrl.core.errors import require
+from matplotlib.figure import Figure
+
 from whyrl.core.files import PathLike, atomic
 
 COLOURS = ("#5b45d6", "#e08a00", "#14906a", "#d1394e", "#2b8fd9", "#a0522d", "#c651b5", "#7a9a01")
@@ -12,7 +13,7 @@ CONTROL = "#8a8f9c"
 
 def figure(count: int, width: float = 3.4, height: float = 2.8) -> tuple[Any, list[Any]]:
     """A row of `count` plots."""
-    made = require("matplotlib.figure", "evaluate").Figure((width * count, height), dpi=130, layout="constrained")
+    made = Figure((width * count, height), dpi=130, layout="constrained")
     plots = list(made.subplots(1, count, squeeze=False)[0])
     for plot in plots:
         plot.spines[["top", "right"]].set_visible(False)

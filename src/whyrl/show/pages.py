@@ -11,10 +11,11 @@ from PIL import Image
 
 from whyrl.levels.art import AGENT, sprites
 from whyrl.levels.games import game_named
-from whyrl.show.drawing import GAMMA, RAMPS
-from whyrl.show.level_panel import FAINTEST, SUGGESTIONS
+from whyrl.show.colours import GAMMA, RAMPS
 
 STATIC = Path(__file__).with_name("static")
+FAINTEST = 0.12  # On a level, weaker tiles get no box.
+SUGGESTIONS = 3
 LOOK = {"gamma": GAMMA, "ramps": RAMPS, "faintest": FAINTEST, "suggestions": SUGGESTIONS, "agent": AGENT}
 
 
@@ -33,8 +34,14 @@ def png_url(pixels: np.ndarray) -> str:
     return data_url(file.getvalue())
 
 
-def data_url(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+def jpeg_url(pixels: np.ndarray) -> str:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "jpeg", quality=80)
+    return data_url(file.getvalue(), "jpeg")
+
+
+def data_url(image: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 def tile_art(game: str) -> dict[str, Any]:

@@ -1,39 +1,91 @@
-"""One step with its methods side by side, and a sheet of such steps."""
+"""One step as pixels: the sentence, the maps side by side and what happened. A sheet is several such steps."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from whyrl.show import image_panel, level_panel, vector_panel
-from whyrl.show.drawing import AMBER, Drawing
-from whyrl.show.text import BRIGHT, DIM, stack, strip
+from whyrl.show.adapters.base import Adapter
+from whyrl.show.choices import Bar
+from whyrl.show.colours import ACCENT, BACKGROUND, BRIGHT, DIM, GOLD, WELL
+from whyrl.show.legend import legend
+from whyrl.show.marks import HEIGHT, enlarged, outlined
+from whyrl.show.panels import Panel
+from whyrl.show.story import Story
+from whyrl.show.text import MARGIN, fitted, font, length, paragraph, percent, stack, strip
 
-PANELS = {"image": image_panel.draw, "level": level_panel.draw, "vector": vector_panel.draw}
 GAP = 10
+NARROWEST = 300
+BARS_WIDTH, BAR = 250, 26
+MOST_BARS = 15
 
 
-def panel(drawing: Drawing, step: int) -> np.ndarray:
-    e, parts = drawing.explanation, PANELS[drawing.kind](drawing, step)
-    space = e.action_space
-    width, action = max(part.shape[1] for part in parts), e.actions[step]
-    amount = f"{e.outputs[step, action]:.0%}" if space.policy else f"{space.output_word} {e.outputs[step, action]:.2f}"
-    title = strip(width, 17, (e.label, BRIGHT), (f"step {step}" * (len(e) > 1), DIM))
-    move = strip(width, 15, (space.describe(action), AMBER), (amount, DIM))
-    note = drawing.note(step) or (e.episode.outcome.partition(":")[0] if step == len(e) - 1 else "")
-    return stack([title, move, *parts, strip(width, 13, (note, BRIGHT))], 0)
+def panel(shown: Panel, step: int) -> np.ndarray:
+    maps = [_map(adapter, step) for adapter in shown.adapters]
+    body = stack(maps, 1, GAP)
+    width = body.shape[1]
+    note = shown.note(step) or shown.adapters[0].note(step)
+    title, subject = strip(width, 16, (shown.title, BRIGHT)), strip(width, 13, (shown.subject(step), ACCENT))
+    return stack([title, subject, body, strip(width, 12, (note, GOLD))], 0)
 
 
-def picture(drawings: Sequence[Drawing], step: int) -> np.ndarray:
-    panels = [panel(drawing, step) for drawing in drawings]
-    return _grid(panels, 1 if drawings[0].kind == "vector" else 4)
+def _map(adapter: Adapter, step: int) -> np.ndarray:
+    pixels = adapter.picture(step)
+    width = max(pixels.shape[1], NARROWEST)
+    name = [strip(width, 13, (adapter.name, DIM))] if adapter.name else []
+    return stack([*name, pixels, legend(adapter.keys(step), width)], 0, 4)
 
 
-def sheet(drawings: Sequence[Drawing], steps: Sequence[int], path: Path) -> None:
-    across = max(1, {"image": 4, "level": 3, "vector": 2}[drawings[0].kind] // len(drawings))
-    Image.fromarray(_grid([picture(drawings, step) for step in steps], across)).save(path, "png")
+def picture(story: Story, step: int, *, totals: bool = False) -> np.ndarray:
+    """Of the same size at every step."""
+    first = story.lead.adapters[0]
+    across = first.across if len(story.lead.adapters) == 1 else 1
+    columns = [grid([panel(each, step) for each in story.panels], across)]
+    if not first.shows_screen and (screen := story.screen(step)) is not None:
+        columns.insert(0, outlined(enlarged(screen, min(HEIGHT, len(columns[0])), 420), story.outlines(step)))
+    side = []
+    if story.space.kind != "discrete":
+        choices = story.choices[story.lead.agent]
+        side.append(bars(choices.heading, [bar for bar in choices.bars(step) if bar.state == "chosen"]))
+    if totals and story.totals:
+        rows = [Bar(kind, percent(share), "", 0, share, "") for kind, share in story.totals]
+        side.append(bars("Over the whole run", rows))
+    body = stack([*columns, stack(side, 0, GAP)] if side else columns, 1, GAP)
+    width = body.shape[1]
+    lines = 2 if story.result.reasons else 1
+    if width < 600:
+        lines *= 2
+    headline = paragraph(width, 18 if width >= 600 else 14, story.headline(step), BRIGHT, lines)
+    return stack([facts(story, step, width), headline, body], 0, 4)
 
 
-def _grid(parts: list[np.ndarray], across: int) -> np.ndarray:
-    return stack([stack(parts[i : i + across], 1, GAP) for i in range(0, len(parts), across)], 0, GAP)
+def facts(story: Story, step: int, width: int) -> np.ndarray:
+    events = [text for _, text in story.events(step)]
+    if step == len(story) - 1:
+        events.append(story.episode.outcome.partition(":")[0])
+    known = [(f"{name}: {text}", DIM) for name, text in story.facts(step)[1:]]
+    number = f"Step {step}" if len(story) > 1 else ""
+    return strip(width, 13, (number, BRIGHT), *((text, GOLD) for text in events), *known)
+
+
+def bars(heading: str, rows: Sequence[Bar]) -> np.ndarray:
+    rows = rows[:MOST_BARS]
+    image = Image.new("RGB", (BARS_WIDTH, BAR * len(rows) + 4), BACKGROUND)
+    pen, inner = ImageDraw.Draw(image), BARS_WIDTH - 2 * MARGIN
+    for top, bar in zip(range(4, image.height, BAR), rows, strict=True):
+        text = f"{bar.text}  ({bar.aside})" if bar.aside else bar.text
+        pen.text((MARGIN, top + 7), fitted(bar.name, 12, inner - length(text, 12) - 8), BRIGHT, font(12), "lm")
+        pen.text((MARGIN + inner, top + 7), text, DIM, font(12), "rm")
+        for start, end, colour in ((0, 1, WELL), (bar.start, bar.end, ACCENT)):
+            pen.rectangle((MARGIN + start * inner, top + 16, MARGIN + end * inner, top + 20), colour)
+    return stack([strip(BARS_WIDTH, 14, (heading, BRIGHT)), np.asarray(image)], 0)
+
+
+def sheet(story: Story, steps: Sequence[int], path: Path) -> None:
+    pictures = [picture(story, step) for step in steps]
+    Image.fromarray(grid(pictures, max(1, 1500 // pictures[0].shape[1]), 2 * GAP)).save(path, "png")
+
+
+def grid(parts: list[np.ndarray], across: int, gap: int = GAP) -> np.ndarray:
+    return stack([stack(parts[i : i + across], 1, gap) for i in range(0, len(parts), across)], 0, gap)

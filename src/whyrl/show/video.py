@@ -8,7 +8,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from whyrl.show.text import BACKGROUND
+from whyrl.show.colours import BACKGROUND
+
+# OpenCV converts by BT.601's matrix to the limited range, from sRGB. Untagged, players guess by the video's size.
+COLOUR_TAGS = {"colorspace": 6, "color_range": 1, "color_primaries": 1, "color_trc": 13}
 
 
 def write_video(frames: Iterable[np.ndarray], path: Path, kind: str, fps: int) -> None:
@@ -18,6 +21,8 @@ def write_video(frames: Iterable[np.ndarray], path: Path, kind: str, fps: int) -
         if kind == "mp4":
             stream = container.add_stream("libx264", fps, {"preset": "superfast", "crf": "21"})
             stream.pix_fmt = "yuv420p"
+            for tag, value in COLOUR_TAGS.items():
+                setattr(stream.codec_context, tag, value)
         else:
             stream = container.add_stream("gif", fps)
             stream.pix_fmt = "pal8"

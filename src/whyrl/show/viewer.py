@@ -1,93 +1,63 @@
-"""The episode viewer: one HTML file with everything in it.
-
-Per-step arrays are stored in blocks, each deflated on its own, so the page unpacks only what it shows.
-"""
+"""The episode viewer: one HTML file with everything in it. Its scripts lay out what is decided here."""
 
 import base64
 import html
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
-import cv2
 import numpy as np
 
-from whyrl.core.episode import Episode
 from whyrl.core.explanation import Explanation
 from whyrl.core.progress import track
-from whyrl.show.drawing import FPS, PALETTES, Drawing, is_aligned, own_input
-from whyrl.show.highlights import key_moments
-from whyrl.show.pages import LOOK, as_script, asset, tile_art
+from whyrl.show import packing, pictures
+from whyrl.show.colours import PALETTES, palette_named
+from whyrl.show.ending import ending
+from whyrl.show.marks import enlarged
+from whyrl.show.packing import BLOCK, Series
+from whyrl.show.pages import LOOK, as_script, asset, jpeg_url, png_url
+from whyrl.show.panels import Panel, differences, panels_for
+from whyrl.show.story import MARKS, Story
+from whyrl.show.text import percent
 
-VERSION = 1
-BLOCK = 32  # Steps.
-MAP_BYTES = 5000  # For one method at one step. Dense maps are rounded more coarsely to stay near it.
-LONGEST_SIDE = 420
-
-
-@dataclass
-class Series:
-    """An array for each step. With `delta`, a block holds each step's difference from the one before."""
-
-    at: Callable[[int], np.ndarray]
-    delta: bool = False
-
-    def describe(self) -> dict[str, Any]:
-        return {"shape": self.at(0).shape, "type": self.at(0).dtype.name, "delta": self.delta}
-
-    def pack(self, steps: range) -> bytes:
-        block = np.stack([self.at(step) for step in steps])
-        if self.delta:
-            block[1:] -= block[:-1].copy()
-        packer = zlib.compressobj(1, strategy=zlib.Z_DEFAULT_STRATEGY if block.ndim == 4 else zlib.Z_RLE)
-        return packer.compress(block.data) + packer.flush()
+VERSION = 2
+MOMENTS = 5
+LONGEST_SIDE = 480
+SCRIPTS = ("draw.js", "store.js", "forms.js", "sections.js", "timeline.js", "viewer.js")
 
 
-def page(drawings: Sequence[Drawing], moments: list[int], fps: int) -> Iterator[str]:
-    first, episode = drawings[0].explanation, drawings[0].episode
-    series, n = _scenery(drawings[0]), len(first)
-    methods = [_method(drawing, str(number), series) for number, drawing in enumerate(drawings)]
+def page(story: Story, palette: str = "paper", moments: int = MOMENTS, fps: int | None = None) -> Iterator[str]:
+    extra = differences(story.panels, palette)
+    panels, count = [*story.panels, *extra], len(story)
+    series = _screens(story) | _maps(panels)
     about = {
+        **_episode(story, moments),
         "version": VERSION,
-        "agent": first.agent,
-        "env": episode.env,
-        "kind": drawings[0].kind,
-        "steps": n,
-        "fps": fps,
+        "fps": fps or story.lead.adapters[0].fps,
         "block": BLOCK,
-        "policy": first.action_space.policy,
-        "aligned": is_aligned(episode),
-        "actionNames": first.action_space.names,
-        "outputWord": first.action_space.output_word,
-        "featureNames": drawings[0].sensor.regions().names if drawings[0].kind == "vector" else [],
-        "values": _rounded(first.arrays.get("critic", first.outputs.max(1))),
-        "valueName": "confidence" if first.action_space.policy and "critic" not in first.arrays else "value",
-        "rewards": [] if episode.rewards is None else _rounded(episode.rewards),
-        "moments": moments,
-        "outcome": episode.outcome,
-        "methods": methods,
+        "panels": [_panel(panel) | {"optional": panel in extra} for panel in panels],
+        "lead": panels.index(story.lead),
         "series": {name: each.describe() for name, each in series.items()},
         "look": LOOK,
         "palettes": PALETTES,
+        "palette": palette_named(palette),
     }
-    if episode.levels:
-        about |= {"art": tile_art(episode.levels[0].game), "positions": [level.position for level in episode.levels]}
-        about["final"] = episode.levels[n].tiles.ravel() if len(episode.levels) > n else None
     head, tail = asset("viewer.html").split("<!-- data -->")
     yield head.replace("/* styles */", asset("base.css") + asset("viewer.css"))
+    yield _still(story, about["moments"][0]["step"] if about["moments"] else 0)
     yield f'<script id="about" type="application/json">{as_script(about)}</script>\n'
-    for start in track(range(0, n, BLOCK), "Writing", -(-n // BLOCK)):
-        steps = range(start, min(start + BLOCK, n))
-        packed = {name: base64.b64encode(each.pack(steps)).decode() for name, each in series.items()}
-        yield f'<script class="block" type="application/json">{as_script(packed)}</script>\n'
-    yield tail.replace("/* scripts */", "".join(map(asset, ("draw.js", "store.js", "panels.js", "viewer.js"))))
+    for start in track(range(0, count, BLOCK), "Writing", -(-count // BLOCK)):
+        steps = range(start, min(start + BLOCK, count))
+        packed = {name: each.pack(steps) for name, each in series.items()}
+        packed["words"] = zlib.compress(as_script([_words(story, panels, step) for step in steps]).encode())
+        texts = {name: base64.b64encode(data).decode() for name, data in packed.items() if data}
+        yield f'<script class="block" type="application/json">{as_script(texts)}</script>\n'
+    yield tail.replace("/* scripts */", "".join(map(asset, SCRIPTS)))
 
 
 def whole_page(explanations: Sequence[Explanation]) -> str:
-    drawings, first = [Drawing(e) for e in explanations], explanations[0]
-    return "".join(page(drawings, key_moments(first.outputs, first.episode.observations), FPS[drawings[0].kind]))
+    return "".join(page(Story(panels_for(explanations))))
 
 
 def notebook_frame(explanation: Explanation) -> str:
@@ -95,58 +65,98 @@ def notebook_frame(explanation: Explanation) -> str:
     return f'<iframe title="whyrl" srcdoc="{source}" style="width:100%;height:760px;border:0"></iframe>'
 
 
+def _still(story: Story, step: int) -> str:
+    """For mail previews and other places that run no scripts."""
+    sentence = html.escape(f"{story.lead.agent}, step {step}: {story.headline(step)}")
+    return (
+        f'<div id="still"><img alt="The maps at step {step}" src="{jpeg_url(pictures.picture(story, step))}">'
+        f"<p>{sentence}</p><p>Open this file in a browser that runs JavaScript to see every step.</p></div>"
+    )
+
+
+def _episode(story: Story, moments: int) -> dict[str, Any]:
+    """What holds for the whole episode."""
+    episode, curve, sprites = story.episode, story.curve, story.result.about.get("sprites", {})
+    return {
+        "agent": " and ".join(story.choices),
+        "env": episode.env,
+        "steps": len(story),
+        "reasoned": bool(story.result.reasons),
+        "notes": episode.origin.get("notes", []),
+        "curve": curve and {"name": curve.name, "meaning": curve.meaning, "values": _rounded(curve.values)},
+        "rewards": [] if episode.rewards is None else _rounded(episode.rewards),
+        "marks": [{"kind": kind, "text": MARKS[kind], "steps": steps} for kind, steps in story.marks.items() if steps],
+        "moments": [asdict(moment) for moment in story.moments(moments)] if len(story) > 1 else [],
+        "losses": [
+            {
+                "step": story.steps_of(loss).start,
+                "sentence": str(loss),
+                "actions": [loss.action_text, loss.instead_text],
+            }
+            for loss in story.losses
+        ],
+        "choices": [
+            {"agent": agent, "heading": choices.heading, "meaning": choices.meaning}
+            for agent, choices in story.choices.items()
+        ],
+        "totals": [
+            {"name": kind, "share": share, "text": percent(share), "sprite": _sprite(sprites.get(kind))}
+            for kind, share in story.totals
+        ],
+        "ending": ending(episode),
+    }
+
+
+def _sprite(pixels: Any) -> str | None:
+    return None if pixels is None else png_url(np.array(pixels, np.uint8))
+
+
 def _rounded(values: np.ndarray) -> list[float]:
     return [float(f"{value:.4g}") for value in np.nan_to_num(values).tolist()]
 
 
-def _scenery(drawing: Drawing) -> dict[str, Series]:
-    episode, levels = drawing.episode, drawing.episode.levels
-    series = {"outputs": Series(drawing.explanation.outputs.__getitem__)}
-    if levels:
-        series["tiles"] = Series(lambda step: levels[step].tiles.astype(np.uint8), delta=True)
-    elif drawing.kind == "image":
-        series["input"] = Series(partial(own_input, episode), delta=True)
-    else:
-        series["features"] = Series(lambda step: episode.observations[step].astype(np.float32))
-    if episode.screens:
-        series["screen"] = Series(partial(_screen, episode), delta=True)
+def _panel(panel: Panel) -> dict[str, Any]:
+    maps = [adapter.spec() for adapter in panel.adapters]
+    return {"title": panel.title, "details": panel.details, "caption": panel.explanation.caption, "maps": maps}
+
+
+def _screens(story: Story) -> dict[str, Series]:
+    screens = story.episode.screens
+    if not screens:
+        return {}
+
+    def small(frame: np.ndarray | None) -> np.ndarray | None:
+        too_large = frame is not None and max(frame.shape) > LONGEST_SIDE
+        return enlarged(frame, LONGEST_SIDE, LONGEST_SIDE) if frame is not None and too_large else frame
+
+    screen = packing.pictures(lambda step: small(screens[step]), len(story))
+    return {"screen": screen, "other": type(screen)(lambda step: small(story.other_screen(step)), screen.like)}
+
+
+def _maps(panels: Sequence[Panel]) -> dict[str, Series]:
+    """A sensor's arrays are called `what/sensor`, and a map's `panel/what/sensor`."""
+    series: dict[str, Series] = {}
+    for adapter in panels[0].adapters:
+        series |= {f"{what}/{adapter.name}": each for what, each in adapter.scenery().items()}
+    for number, panel in enumerate(panels):
+        for adapter in panel.adapters:
+            series |= {f"{number}/{what}/{adapter.name}": each for what, each in adapter.series().items()}
     return series
 
 
-def _screen(episode: Episode, step: int) -> np.ndarray:
-    assert episode.screens is not None
-    frame = episode.screens[step]
-    zoom = LONGEST_SIDE / max(frame.shape)
-    return frame if zoom >= 1 else cv2.resize(frame, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-
-
-def _method(drawing: Drawing, key: str, series: dict[str, Series]) -> dict[str, Any]:
-    """Describe one method, and add its arrays to `series`."""
-    e, levels = drawing.explanation, 0
-    series[key] = Series(lambda step: np.stack(drawing.tracks(step)).astype(np.float32).ravel())
-    if drawing.kind == "image":
-        sample = range(0, len(e), -(-len(e) // 8))
-        for levels in (127, 63, 31, 15):
-            series[key] = Series(partial(_quantised, drawing, levels))
-            if len(series[key].pack(sample)) <= MAP_BYTES * len(sample):
-                break
-    for name in ("unseen", "best_tiles"):
-        if name in e.arrays:
-            series[f"{key}/{name}"] = Series(e.arrays[name].view(np.uint8).__getitem__, delta=True)
+def _words(story: Story, panels: Sequence[Panel], step: int) -> dict[str, Any]:
+    """What is said at one step."""
+    loss = story.loss_at(step)
     return {
-        "label": e.label,
-        "caption": e.caption,
-        "shape": drawing.tracks(0)[0].shape,
-        "layers": [asdict(layer) for layer in drawing.layers],
-        "apart": drawing.apart,
-        "levels": levels,
-        "peaks": _rounded(drawing.peaks.ravel()),
-        "notes": {step: drawing.note(step) for step in np.flatnonzero(~drawing.peaks.any(1)).tolist()},
-        "actions": e.actions,
+        "headline": story.headline(step),
+        "parts": [{"name": part.name, "box": story.box(part)} for part in story.parts(step)],
+        "facts": story.facts(step),
+        "events": story.events(step),
+        "loss": loss and story.losses.index(loss),
+        "forked": bool(loss and loss.frames),
+        "choices": [choices.bars(step) for choices in story.choices.values()],
+        "panels": [
+            {"subject": panel.subject(step), "note": panel.note(step), "maps": [a.words(step) for a in panel.adapters]}
+            for panel in panels
+        ],
     }
-
-
-def _quantised(drawing: Drawing, levels: int, step: int) -> np.ndarray:
-    """The signed square root of each value's share of the step's peak."""
-    shares = np.stack(drawing.tracks(step)) / drawing.peaks[step, :, None, None].clip(min=1e-38).astype(np.float32)
-    return np.copysign(np.rint(np.sqrt(np.abs(shares).clip(max=1)) * levels), shares).astype(np.int8).ravel()

@@ -1,0 +1,114 @@
+"""An agent's outputs at one step, as bars: a rating or a chance for each action, or each component in its range."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whyrl.actions import Continuous
+from whyrl.core.actions import Actions
+from whyrl.core.explanation import Explanation
+from whyrl.core.hindsight import MOVES
+from whyrl.show.text import percent, short
+
+MOST_BARS = 18
+FEW_BARS = 6  # Of more actions than that, only the best are shown.
+MOST_NAMED = 3  # Components in a sentence.
+WORDS = {  # A heading, and what the numbers are.
+    "q": ("How it rates each action", "Each rating is a Q-value: the reward that it expects from here on."),
+    "scores": (
+        "How it rates each action",
+        "These are its network's own numbers, not the game's score. Higher is better.",
+    ),
+    "logits": ("How likely each action is", "The chance that the agent picks it in this situation."),
+    "actions": ("What it sets each control to", "Each bar starts at zero, within the range that is allowed."),
+}
+
+
+class Bar(NamedTuple):
+    name: str
+    text: str
+    aside: str  # How far it lies behind the best, or its range.
+    start: float  # As shares of the whole width.
+    end: float
+    state: str  # "chosen", "masked", "group" or "".
+
+
+def action_words(space: Actions, action: Any, component: int | None = None) -> str:
+    if component is None and len(space.spans) > MOST_NAMED:
+        return f"all {len(space.spans)} controls"
+    return space.describe(action, component)
+
+
+class Choices:
+    def __init__(self, explanation: Explanation, actions: np.ndarray) -> None:
+        self.explanation, self.space, self.actions = explanation, explanation.action_space, actions
+        self.heading, self.meaning = WORDS[self.space.outputs]
+        if self.space.outputs in ("q", "scores"):
+            self.meaning += " Bars start at zero, and the small number is the gap to the best."
+        if MOVES in explanation.episode.extras:
+            self.meaning += " Actions joined by = have the same result here."
+
+    def bars(self, step: int) -> list[Bar]:
+        if isinstance(self.space, Continuous):
+            return [self._setting(step, component) for component in range(self.space.size)]
+        options, spans = np.atleast_1d(self.actions[step]), self.space.spans
+        if len(spans) == 1:
+            return self._ratings(step, spans[0], options[0])
+        bars = []
+        for name, span, option in zip(getattr(self.space, "components", ()), spans, options, strict=True):
+            bars += [Bar(name, "", "", 0, 0, "group"), *self._ratings(step, span, span.start + option)]
+        return bars
+
+    @cached_property
+    def _ranges(self) -> np.ndarray:
+        """Where an action has no bound, the episode's own extremes stand in."""
+        assert isinstance(self.space, Continuous)
+        outputs, bounds = self.explanation.outputs, np.array([self.space.low, self.space.high])
+        return np.where(np.isfinite(bounds), bounds, [outputs.min(0).clip(max=0), outputs.max(0).clip(min=0)])
+
+    def _setting(self, step: int, component: int) -> Bar:
+        assert isinstance(self.space, Continuous)
+        value, (low, high) = float(self.explanation.outputs[step, component]), self._ranges[:, component]
+        bounded = np.isfinite([self.space.low[component], self.space.high[component]]).all()
+        aside = f"{short(low)} to {short(high)}" if bounded else "no bounds"
+        return Bar(self.space.names[component], f"{value:+.2f}", aside, *_extent(value, low, high), "chosen")
+
+    def _ratings(self, step: int, span: slice, chosen: int) -> list[Bar]:
+        outputs, masks = self.explanation.outputs[step], self.explanation.episode.masks
+        allowed = np.ones(len(outputs), bool) if masks is None else masks[step]
+        candidates = np.arange(len(outputs))[span]
+        if len(candidates) > MOST_BARS:
+            ranked = candidates[np.argsort(-outputs[span], kind="stable")]
+            candidates = np.array(list(dict.fromkeys([*ranked[allowed[ranked]][:FEW_BARS], chosen])))
+        values = outputs[candidates[allowed[candidates]]]
+        low, best = float(values.min()), float(values.max())
+        bars = []
+        for group in self._same_moves(step, candidates.tolist(), allowed):
+            name, state = " = ".join(self.space.names[action] for action in group), "chosen" if chosen in group else ""
+            if not allowed[group[0]]:
+                bars.append(Bar(name, "not allowed", "", 0, 0, "masked"))
+            elif self.space.policy:
+                chance = float(outputs[group].sum())
+                bars.append(Bar(name, percent(chance), "", *_extent(chance, 0, 1), state))
+            else:
+                value = float(outputs[group].max())
+                gap = "best" if value == best else f"{value - best:.2g}"
+                text = f"{value:.2f}" if 0.1 <= abs(value) < 1000 else short(value)
+                bars.append(Bar(name, text, gap, *_extent(value, min(low, 0), max(best, 0)), state))
+        return bars
+
+    def _same_moves(self, step: int, actions: list[int], allowed: np.ndarray) -> list[list[int]]:
+        moves = self.explanation.episode.extras.get(MOVES)
+        groups: dict[tuple[bool, int], list[int]] = defaultdict(list)
+        for action in actions:
+            known = moves is not None and moves[step, action] >= 0 and allowed[action]
+            groups[(True, moves[step, action]) if moves is not None and known else (False, action)].append(action)
+        return list(groups.values())
+
+
+def _extent(value: float, low: float, high: float) -> tuple[float, float]:
+    """From zero to the value, as shares of the range."""
+    start, end = sorted(round(float(min(max((x - low) / (high - low or 1), 0), 1)), 3) for x in (0, value))
+    return start, end

@@ -1,0 +1,206 @@
+"""What a page or a video says of an episode, beside the maps: why, what happened, and where to look."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from whyrl.core.hindsight import Loss, losses_of, moments_of
+from whyrl.core.phrases import phrase
+from whyrl.core.reason import Part
+from whyrl.show.choices import MOST_NAMED, Choices, action_words
+from whyrl.show.highlights import key_moments
+from whyrl.show.marks import Box, screen_box
+from whyrl.show.panels import Panel
+from whyrl.show.text import percent, short
+
+MOST_TOTALS = 8
+MARKS = {  # What each mark on a timeline is called.
+    "life": "lost a life",
+    "end": "game over",
+    "random": "random move",
+}
+
+
+@dataclass(frozen=True)
+class Moment:
+    step: int
+    sentence: str
+    mistake: bool
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    meaning: str
+    values: np.ndarray
+
+
+class Story:
+    """It follows the first explanation that has reasons, or else the first."""
+
+    def __init__(self, panels: Sequence[Panel]) -> None:
+        self.panels = panels
+        self.lead = next((panel for panel in panels if panel.explanation.reasons), panels[0])
+        self.result, self.episode = self.lead.explanation, self.lead.explanation.episode
+        self.space, self.losses = self.result.action_space, losses_of(self.episode)
+        self.played = self.episode.actions is not None
+        self.best = self.space.best(self.result.outputs, self.episode.masks)
+        self.actions = self.space.read("action", self.episode.actions, len(self)) if self.played else self.best
+
+    def __len__(self) -> int:
+        return len(self.result)
+
+    # Why.
+
+    def is_random(self, step: int) -> bool:
+        return self.episode.explored is not None and bool(self.episode.explored[step])
+
+    def headline(self, step: int) -> str:
+        if self.result.reasons:
+            return str(self.result.reasons[step])
+        if len(self.space.spans) > MOST_NAMED:
+            return "This move was random." if self.is_random(step) else f"It sets {len(self.space.spans)} controls."
+        action, best = (phrase(self.space, each[step], env=self.episode.env) for each in (self.actions, self.best))
+        if self.is_random(step):
+            return f"This move was random. By choice it would {best.do}."
+        if not self.played:
+            return f"Here it would {action.do}."
+        if self.space.differ(self.actions[step], self.best[step]):
+            return f"It {action.does}, though its first choice is to {best.do}."
+        return f"It {action.does}."
+
+    def screen(self, step: int) -> np.ndarray | None:
+        """What a person would watch."""
+        return self.episode.screens[step] if self.episode.screens else self.lead.adapters[0].scene(self.episode, step)
+
+    def parts(self, step: int) -> list[Part]:
+        return self.result.reasons[step].parts if self.result.reasons else []
+
+    def box(self, part: Part) -> Box | None:
+        """On the screen."""
+        adapter = self.lead.adapters[0]
+        return adapter.box(part) if adapter.shows_screen and adapter.owns(part) else screen_box(part, self.episode)
+
+    def outlines(self, step: int) -> list[Box]:
+        return [box for box in map(self.box, self.parts(step)) if box]
+
+    @cached_property
+    def totals(self) -> list[tuple[str, float]]:
+        """The largest kinds' shares of the whole episode's effects."""
+        totals = self.result.totals if self.result.reasons else {}
+        whole = sum(totals.values())
+        if not whole:
+            return []
+        shares = [(kind, total / whole) for kind, total in totals.items()]
+        if len(shares) <= MOST_TOTALS:
+            return shares
+        rest = shares[MOST_TOTALS - 1 :]
+        return [*shares[: MOST_TOTALS - 1], (f"{len(rest)} others", sum(share for _, share in rest))]
+
+    @cached_property
+    def choices(self) -> dict[str, Choices]:
+        """For each agent."""
+        found = {self.lead.agent: Choices(self.result, self.actions)}
+        for panel in self.panels:
+            result = panel.explanation
+            found.setdefault(panel.agent, Choices(result, result.action_space.best(result.outputs, self.episode.masks)))
+        return found
+
+    # What happened.
+
+    @cached_property
+    def marks(self) -> dict[str, list[int]]:
+        """The steps of each kind in MARKS."""
+        episode, never = self.episode, np.zeros(len(self), bool)
+        ends = never if episode.ends is None or episode.levels else episode.ends
+        lost = never if episode.lives is None else np.append(np.diff(episode.lives.astype(int)) < 0, False) & ~ends
+        random = never if episode.explored is None else episode.explored
+        return {kind: np.flatnonzero(steps).tolist() for kind, steps in zip(MARKS, (lost, ends, random), strict=True)}
+
+    @cached_property
+    def _games(self) -> np.ndarray:
+        """The number of each step's game, from 0."""
+        return np.searchsorted(self.marks["end"], np.arange(len(self)))
+
+    @cached_property
+    def running_totals(self) -> np.ndarray:
+        """Of the rewards, anew in each game."""
+        games = np.split(self.episode.rewards, np.add(self.marks["end"], 1).astype(int))
+        return np.concatenate([game.cumsum() for game in games])
+
+    def facts(self, step: int) -> list[tuple[str, str]]:
+        episode = self.episode
+        facts = [("Action" if self.played else "Best action", action_words(self.space, self.actions[step]))]
+        if episode.rewards is not None:
+            game = f"Total in game {self._games[step] + 1}" if self._games[-1] else "Total so far"
+            facts += [
+                ("Reward (points) for it", short(episode.rewards[step])),
+                (game, short(self.running_totals[step])),
+            ]
+        if episode.lives is not None:
+            facts.append(("Lives", str(episode.lives[step])))
+        if self.result.from_memory is not None:
+            facts.append(("Decided by memory", percent(self.result.from_memory[step])))
+        return facts
+
+    def events(self, step: int) -> list[tuple[str, str]]:
+        """Each with its kind."""
+        events = [(kind, text.capitalize()) for kind, text in MARKS.items() if step in self._marked[kind]]
+        if any(loss.step == step for loss in self.losses):
+            events.append(("mistake", "Last chance"))
+        return events
+
+    @cached_property
+    def _marked(self) -> dict[str, set[int]]:
+        return {kind: set(steps) for kind, steps in self.marks.items()}
+
+    def loss_at(self, step: int) -> Loss | None:
+        """The loss that this step leads up to or follows. A later one takes over from an earlier."""
+        return next((loss for loss in reversed(self.losses) if step in self.steps_of(loss)), None)
+
+    def steps_of(self, loss: Loss) -> range:
+        start = loss.lost_at if loss.step is None else loss.step
+        return range(start, min(len(self), max(loss.lost_at + 1, start + len(loss.frames or ()))))
+
+    def other_screen(self, step: int, loss: Loss | None = None) -> np.ndarray | None:
+        """What would have happened, had the agent taken its last chance."""
+        loss = loss or self.loss_at(step)
+        if not loss or not loss.frames or loss.step is None or not self.episode.screens:
+            return None
+        return loss.frames[min(step - loss.step, len(loss.frames) - 1)]
+
+    # Where to look.
+
+    def moments(self, count: int) -> list[Moment]:
+        mistakes = {loss.step: str(loss) for loss in self.losses}
+        if moments_of(self.episode, count) is None:
+            usual = (
+                "Its best action stands out from the rest." if self.space.kind != "continuous" else "It acts strongly."
+            )
+        else:
+            usual = "Playing at random here would cost more than at most other steps."
+        return [Moment(step, mistakes.get(step, usual), step in mistakes) for step in self._steps(count)]
+
+    def _steps(self, count: int) -> list[int]:
+        states = self.episode.states[self.lead.adapters[0].name]
+        return moments_of(self.episode, count) or key_moments(self.result.outputs, states, count)
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        """How things stand at each step, as the agent sees it."""
+        result, outlook = self.result, "the reward that it still expects"
+        if "critic" in result.arrays:
+            return Curve("outlook", outlook, result.arrays["critic"])
+        if self.space.outputs == "actions":
+            return None if self.episode.rewards is None else Curve("total", "its reward so far", self.running_totals)
+        allowed = (
+            result.outputs if self.episode.masks is None else np.where(self.episode.masks, result.outputs, -np.inf)
+        )
+        tops = np.mean([allowed[:, span].max(1) for span in self.space.spans], 0)
+        if self.space.policy:
+            return Curve("confidence", "the chance of its likeliest action", tops)
+        if self.space.outputs == "q":
+            return Curve("outlook", outlook, tops)
+        return Curve("top rating", "its rating of its best action", tops)
