@@ -11,6 +11,8 @@ demo: .venv/.installed
 	@echo "Open out/enduro.html in a browser, or play out/enduro.mp4."
 
 test: lint
+	@[ -n "$$CHROMIUM" ] || command -v chromium >/dev/null || echo "No browser was found, so the page tests will be \
+	skipped. Install one (on Debian: apt-get install chromium firefox-esr), or set CHROMIUM to the path of Chrome."
 	$(BIN)/pytest -n 2
 
 lint: .venv/.dev

@@ -1,6 +1,7 @@
 """What every method in the table owes its callers."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from networks import ZOO, Custom, Duel, close, finished, one_by_one, plain, stat
 from torch import nn
 
 import whyrl
+from whyrl.graph import threads
 from whyrl.methods.table import METHODS
 
 GENERAL = [name for name in METHODS if name not in ("action-based", "reward-based", "forecast", "objects")]
@@ -126,6 +128,33 @@ def test_threads_and_chunks_change_nothing(enduro, drive):
         torch.set_num_threads(1)
     close(found.maps, expected.maps)
     assert np.array_equal(found.actions, drive.actions)
+
+
+def test_calls_side_by_side_leave_new_threads_their_width():
+    def in_a_new_thread(function):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function).result()
+
+    def call(_):
+        whyrl.explain(whyrl.load(Duel()), states(8))
+        return torch.get_num_threads(), in_a_new_thread(threads.width)
+
+    torch.set_num_threads(2)
+    try:
+        with ThreadPoolExecutor(3) as pool:
+            assert set(pool.map(call, range(6))) == {(2, 2)}
+        assert in_a_new_thread(torch.get_num_threads) == 2
+    finally:
+        torch.set_num_threads(1)
+
+
+def test_a_wide_depthwise_layer_is_not_spelt_out():
+    wide = nn.Conv2d(6, 512, 1), nn.ReLU(), nn.Conv2d(512, 512, 3, dilation=4, groups=512), nn.ReLU()
+    agent = whyrl.load(plain(*wide))
+    results = [whyrl.explain(agent, states(1), method) for method in ("argmax", "z+", "gradient")]
+    close(results[0].maps.sum() + results[0].unassigned, results[0].outputs.max(1), 1e-3)
+    graph = agent.meet(states(1))[0].graph
+    assert max(vars(op).get("kernel", torch.zeros(0)).numel() for op in graph.path(graph.scores)) < 10**5
 
 
 def test_an_own_function_is_a_method(tmp_path):

@@ -14,7 +14,6 @@ import whyrl
 EXTRAS = [
     "scipy",
     "skimage",
-    "matplotlib",
     "joblib",
     "h5py",
     "pooch",

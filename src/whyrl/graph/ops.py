@@ -19,6 +19,7 @@ from whyrl.kernels.dense import add_product
 from whyrl.kernels.vectors import aligned
 
 SPARSE_FROM = 2**17  # Weights in a dense layer.
+LARGEST_SPELT_OUT = 2**18  # Weights of a grouped or dilated convolution, with its zeros.
 
 
 @dataclass(eq=False, repr=False)
@@ -92,6 +93,11 @@ class Layer(Op):
         """The stride, and the padding to the left, right, top and bottom."""
         return (1, 1), (0, 0, 0, 0)
 
+    @property
+    def suits_kernels(self) -> bool:
+        """Whether `kernel` is of a size to work with."""
+        return True
+
     @cached_property
     def by_input(self) -> np.ndarray:
         """A row of weights for each input in the kernel, for `add_rows`."""
@@ -114,6 +120,11 @@ class Conv(Layer):
     @property
     def geometry(self) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
         return self.stride, self.padding
+
+    @property
+    def suits_kernels(self) -> bool:
+        growth = self.groups * prod(self.dilation)
+        return growth == 1 or growth * self.weight.numel() <= LARGEST_SPELT_OUT
 
     @cached_property
     def kernel(self) -> Tensor:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from whyrl.agent.agent import Agent
 from whyrl.agent.player import Player
@@ -14,7 +13,7 @@ from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.explanation import Explanation
 from whyrl.core.progress import track
 from whyrl.graph.mode import plain_float32
-from whyrl.graph.threads import in_threads
+from whyrl.graph.threads import in_threads, width
 from whyrl.loaders.loading import as_agent
 from whyrl.methods.annotations import annotations
 from whyrl.methods.default import default_method
@@ -139,7 +138,7 @@ def _run(method: Method, request: Request, options: dict[str, Any]) -> Arrays:
     if own_graphs:
         size = 1
     elif method.chunk:
-        size = min(player.graph.chunk, method.chunk, -(-count // torch.get_num_threads()))
+        size = min(player.graph.chunk, method.chunk, -(-count // width()))
     if size >= count:
         return work(slice(None))
     parts = [slice(start, start + size) for start in range(0, count, size)]

@@ -42,7 +42,7 @@ class Gradient:
                 return [g if self.relu == "plain" else g.relu()]
             case ops.Dense() if xs[0].ndim == 2 and (len(xs[0]) > 4 or op.weight.numel() < ops.SPARSE_FROM):
                 return [g @ op.weight]
-            case ops.Layer() if sparse.runs_on(g):
+            case ops.Layer() if sparse.runs_on(g) and op.suits_kernels:
                 last = self.sum_channels and isinstance(op.inputs[0], ops.Input)
                 return [sparse.send_down(op, self.values, g, GRADIENT, last)[0]]
             case ops.Activation(name="tanh"):

@@ -30,7 +30,7 @@ class Propagation:
         rule = self.table[key]
         if rule is None:
             return [r]
-        if rule.kernel is not None and sparse.runs_on(r):
+        if isinstance(op, ops.Layer) and op.suits_kernels and rule.kernel is not None and sparse.runs_on(r):
             return [self._by_kernel(rule, op, r)]
         if isinstance(op, ops.Dueling):
             return _as_two_streams(*self._by_tensors(rule, op, r.sum(0)))
@@ -40,8 +40,8 @@ class Propagation:
     def keep_back(self, lost: Tensor) -> None:
         self.unassigned += lost.cpu().numpy().reshape(len(lost), -1).sum(1, dtype=float)
 
-    def _by_kernel(self, rule: Rule, layer: Op, r: Tensor) -> Tensor:
-        assert isinstance(layer, ops.Layer) and rule.kernel is not None
+    def _by_kernel(self, rule: Rule, layer: ops.Layer, r: Tensor) -> Tensor:
+        assert rule.kernel is not None
         sum_channels = not self.keep_channels and isinstance(layer.inputs[0], ops.Input)
         passed, lost = sparse.send_down(layer, self.query.values, r, rule.kernel, sum_channels, rule.epsilon)
         self.unassigned += lost

@@ -40,24 +40,25 @@ def z_plus(layer: ops.Layer, a: Inputs, z: Tensor, r: Tensor) -> Passed:
 def argmax(layer: ops.Conv, a: Inputs, z: Tensor, r: Tensor) -> Passed:
     """Eq. 8: all to the largest product w a, the first in row, column, channel order, if it is positive."""
     padded = to_cells(F.pad(a[0], layer.padding)).contiguous()
-    inputs, weights, windows = padded.flatten(1), layer.kernel.flatten(1), _windows(layer, padded)
+    inputs, weights, windows = padded.flatten(1), to_cells(layer.weight).flatten(1), _windows(layer, padded)
     passed, lost = torch.zeros_like(inputs), r.clone()
     for holders in r.nonzero().split(max(1, BLOCK // weights.shape[1])):
         state, unit, row, column = holders.T
-        products = weights[unit] * inputs[state[:, None], windows[row, column]]
-        largest, winner = products.max(1)
+        places = windows[unit * layer.groups // len(weights), row, column]
+        largest, winner = (weights[unit] * inputs[state[:, None], places]).max(1)
         won = r[state, unit, row, column] * (largest > 0)
-        passed.index_put_((state, windows[row, column, winner]), won, accumulate=True)
+        passed.index_put_((state, places[range(len(places)), winner]), won, accumulate=True)
         lost[state, unit, row, column] -= won
     unpadded = F.pad(passed.view_as(padded).permute(0, 3, 1, 2), [-side for side in layer.padding])
     return [unpadded], lost
 
 
 def _windows(layer: ops.Conv, padded: Tensor) -> Tensor:
-    """For each row and column of the output, where the inputs under the kernel lie in a flattened padded state."""
-    (_, height, width, _), (down, across) = layer.kernel.shape, layer.stride
-    places = torch.arange(padded[0].numel(), device=padded.device).view(padded.shape[1:])
-    return places.unfold(0, height, down).unfold(1, width, across).permute(0, 1, 3, 4, 2).flatten(2)
+    """`(groups, rows, columns, weights)`: where the input under each weight lies in a flattened padded state."""
+    places = torch.arange(padded[0].numel(), device=padded.device).view(*padded.shape[1:3], layer.groups, -1)
+    for axis, (size, stride, gap) in enumerate(zip(layer.weight.shape[2:], layer.stride, layer.dilation, strict=True)):
+        places = places.unfold(axis, gap * (size - 1) + 1, stride)[..., ::gap]
+    return places.permute(2, 0, 1, 4, 5, 3).flatten(3)
 
 
 def epsilon(op: ops.Op, a: Inputs, z: Tensor, r: Tensor, *, size: float) -> Passed:
