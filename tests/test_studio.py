@@ -1,22 +1,27 @@
 """The studio's server."""
 
+import base64
 import socket
+import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
-from networks import finished, view_of
+from networks import finished
 from starlette.testclient import TestClient
 from torch import nn
 
 import whyrl
 from whyrl.levels.games import ENVS
-from whyrl.studio import words
-from whyrl.studio.draft import Draft, as_data
+from whyrl.studio import export, server
+from whyrl.studio.draft import as_data
 from whyrl.studio.server import create_app, listen
 
+CAVE = Path(__file__).parents[1] / "examples/cave.toml"
 
-def client_for(agent):
-    return TestClient(create_app(agent), base_url="http://127.0.0.1:8765")
+
+def client_for(*sources):
+    return TestClient(create_app(*sources), base_url="http://127.0.0.1:8765")
 
 
 @pytest.fixture(scope="module")
@@ -24,51 +29,131 @@ def client(zelda):
     return client_for(zelda)
 
 
-def two_keys():
-    level = finished((4, 1))
+def ask(client, what, **data):
+    answer = client.post(f"/api/{what}", json=data)
+    assert answer.status_code == 200, answer.text
+    return answer.json()
+
+
+def two_keys(position=(3, 5)):
+    level = finished(position)
     level.tiles[0, 8] = 3
     return level
 
 
-def test_the_answer_is_the_librarys(client, zelda):
+def played(level, moves):
+    """The levels of a run, as the page works them out."""
+    levels = [level]
+    for move in moves:
+        tiles = np.array(levels[-1]["tiles"])
+        if move["change"]:
+            tiles[tuple(move["change"][0])] = move["change"][1]
+        levels.append({**level, "tiles": tiles.tolist(), "position": move["position"]})
+    return levels
+
+
+@pytest.mark.parametrize("agent", ["zelda", "zelda-controllable"])
+@pytest.mark.parametrize("method", ["forecast", "action-based", "reward-based"])
+def test_the_answer_is_the_librarys(client, agent, method):
     level = two_keys()
-    answer = client.post("/api/analyse", json={"level": as_data(level)}).json()
-    for method in ("action-based", "reward-based"):
-        result = whyrl.explain(zelda, [level], method)
-        assert answer[method] == pytest.approx(result.maps.ravel(), abs=1e-6)
-    assert answer["moves"][0]["probability"] == pytest.approx(result.outputs.max(), abs=1e-5)
-    assert [check["cells"] for check in answer["checks"] if check["criterion"] == "key"] == [[[0, 8], [4, 1]]]
+    answer = ask(client, "analyse", game="zelda", agent=agent, level=as_data(level), map=method)
+    forecast = whyrl.explain(agent, [level], "forecast")
+    assert answer["map"] == pytest.approx(whyrl.explain(agent, [level], method).maps.ravel(), abs=1e-6)
+    assert answer["sentence"] == str(forecast.reasons[0])
+    assert answer["moves"][0]["probability"] == pytest.approx(forecast.outputs.max(), abs=1e-5)
 
 
-def test_the_sentence_follows_the_numbers(zelda):
-    board, drops = Draft.read(view_of(zelda), as_data(two_keys())), np.zeros((7, 11))
-    assert "No single tile decides" in words.reason(board, 4, 0.87, drops)
-    drops[0, 8] = 0.75
-    assert words.reason(board, 4, 0.87, drops) == (
-        "It will most likely erase this key (87%). "
-        "The other key, at row 1, column 9, matters most: without seeing it, that falls to 12%."
-    )
-    drops[1, 0] = -0.8
-    assert words.reason(board, 0, 0.15, drops).endswith(
-        "The wall at row 2, column 1 matters most: without seeing it, that rises to 95%. "
-        "One other tile matters almost as much."
-    )
+def test_a_run_is_the_librarys(client, zelda):
+    level = two_keys()
+    answer = ask(client, "run", level=as_data(level), seed=3)
+    episode = whyrl.record(zelda, level=level, seed=3)
+    assert [move["action"] for move in answer["moves"]] == episode.actions.tolist()
+    assert played(as_data(level), answer["moves"])[-1]["tiles"] == episode.levels[-1].tiles.tolist()
+    assert "erase this key" in [move["words"] for move in answer["moves"]]
+    assert ask(client, "run", level=as_data(finished())) == {"moves": [], "outcome": ""}
 
 
 @pytest.mark.parametrize(("game", "representation"), ENVS.values())
 def test_every_game_works_and_locked_tiles_are_left_alone(shared, game, representation):
     client = client_for(whyrl.load(shared / f"pcgrl/models/{game}/{representation}/model_1.pkl"))
-    run = [client.post("/api/random", json={}).json()]
-    start = np.ravel(run[0]["tiles"])
-    locks = list(range(len(start) - 3))
-    for _ in range(15):
-        run.append(client.post("/api/step", json={"level": {**run[-1], "locks": locks}}).json())
-        run[-2]["action"] = run[-1]["action"]
-    assert np.array_equal(np.ravel(run[-1]["tiles"])[locks], start[locks])
-    answer = client.post("/api/analyse", json={"level": {**run[-1], "locks": locks}}).json()
-    assert answer["sentence"].startswith("It will most likely")
-    assert not np.array(answer["reward-based"])[locks].any()
-    assert '"steps":15' in client.post("/api/export", json={"run": run}).json()["text"]
+    start = ask(client, "random")
+    locks = list(range(np.size(start["tiles"]) - 3))
+    moves = ask(client, "run", level={**start, "locks": locks}, steps=4)["moves"]
+    levels = played({**start, "locks": locks}, moves)
+    assert np.array_equal(np.ravel(levels[-1]["tiles"])[locks], np.ravel(start["tiles"])[locks])
+    for method in ("forecast", "reward-based"):
+        assert not np.array(ask(client, "analyse", level=levels[-1], map=method)["map"])[locks].any()
+    run = [{"level": level, "action": move["action"]} for level, move in zip(levels, moves, strict=False)]
+    assert "<html" in ask(client, "export", run=[*run, {"level": levels[-1]}])["text"]
+
+
+def test_an_agent_that_cannot_take_the_level_says_so_and_the_rest_goes_on(shared):
+    client = client_for(whyrl.load(shared / "pcgrl/models/zelda/wide/model_1.pkl"))
+    answer = ask(client, "analyse", level={"tiles": [[0, 0]]}, map="reward-based")
+    assert ("takes only 7x11" in answer["sentence"], len(answer["map"])) == (True, 2)
+
+
+def test_an_export_has_the_chances_that_the_page_showed(client, monkeypatch):
+    exported = []
+    monkeypatch.setattr(export, "whole_page", lambda results: exported.extend(results) or "")
+    free, locked = as_data(two_keys((4, 1))), {**as_data(two_keys((4, 1))), "locks": [45]}
+    locked["tiles"][2][2] = 1
+    ask(client, "export", run=[{"level": free, "action": 7}, {"level": locked, "action": 0}, {"level": locked}])
+    shown = [ask(client, "analyse", level=level)["moves"][0]["probability"] for level in (free, locked)]
+    assert exported[0].outputs.max(1) == pytest.approx(shown, abs=1e-5)
+    assert exported[0].outputs[0, 4] > 0.5 > exported[0].outputs[1, 4] == 0  # Erasing the key.
+    assert exported[0].episode.origin["step_notes"] == {
+        "1": "Here the designer painted row 3, column 3 and changed the locks.",
+        "2": "Here the designer moved the agent.",
+    }
+    assert [result.about["title"] for result in exported] == [each["title"] for each in ask(client, "setup")["maps"]]
+
+
+def test_binarys_path_goal_is_a_criterion(client):
+    binary = {"game": "binary", "agent": None, "level": {"tiles": [[0] * 5]}}
+    answer = ask(client, "check", **binary)
+    assert answer["pinned"] == {"path-length": [24, None]}
+    assert answer["checks"][-1]["sentence"] == "The longest path is 4 steps; a level needs at least 24."
+    assert ask(client, "check", **binary, criteria={"path-length": [4, None]})["checks"][-1]["met"]
+
+
+def test_a_designers_game_needs_no_agent_and_follows_its_file(tmp_path):
+    path = tmp_path / "my cave.toml"
+    path.write_text(CAVE.read_text())
+    client = client_for(path)
+    setup, level = ask(client, "setup"), ask(client, "random")
+    assert (ask(client, "choices")["first"], setup["training"]) == (
+        {"game": "my cave", "agent": None},
+        f"whyrl train '{path}' -o 'my cave.safetensors'",
+    )
+    suggested = ask(client, "suggest", level=level)["levels"]
+    assert [whyrl.Level(path, tiles).problems() for tiles in suggested] == [[], [], []]
+    path.write_text(CAVE.read_text().replace("least = 24", "least = 30"))
+    ask(client, "choices")
+    assert ask(client, "setup")["criteria"][-1]["range"] == [30, None]
+    stale = client.post("/api/check", json={"level": level, "edition": setup["edition"]})
+    assert "Reload this page" in stale.json()["error"]
+
+
+def as_files(**contents):
+    return {name.replace("_", "."): base64.b64encode(data).decode() for name, data in contents.items()}
+
+
+def test_a_map_opens_with_the_tileset_that_came_with_it_and_no_other(client, tmp_path):
+    tileset = b'<tileset><tile id="0" class="Wall"/></tileset>'
+    (tmp_path / "t.tsx").write_bytes(tileset)
+    tmx = f"""<map width="2" height="1" tilewidth="8" tileheight="8"><tileset firstgid="1" source="{tmp_path}/t.tsx"/>
+    <layer width="2" height="1"><data encoding="csv">1,0</data></layer></map>""".encode()
+    assert ask(client, "open", files=as_files(t_tsx=tileset, a_tmx=tmx))["tiles"] == [[1, 0]]
+    assert ask(client, "open", files=as_files(a_tmx=tmx))["unknown"] == ["1"]
+    assert ask(client, "open", files=as_files(a_tmx=tmx), legend={"1": "key"})["tiles"] == [[3, 0]]
+
+
+@pytest.mark.parametrize("suffix", ["json", "tmx"])
+def test_locks_and_criteria_survive_saving(client, suffix):
+    level, criteria = {**as_data(two_keys()), "locks": [0, 45]}, {"enemies": [0, 0]}
+    answer = ask(client, "open", files=ask(client, "save", level=level, criteria=criteria, format=suffix)["files"])
+    assert (answer["tiles"], answer["locks"], answer["criteria"]) == (level["tiles"], [0, 45], criteria)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +168,7 @@ def test_every_game_works_and_locked_tiles_are_left_alone(shared, game, represen
 def test_other_pages_cannot_drive_it(client, headers):
     assert client.post("/api/random", json={}, headers={"Origin": "http://127.0.0.1:8765"}).status_code == 200
     assert client.post("/api/random", json={}, headers=headers).status_code == 403
-    assert client.get("/", headers=headers).status_code == 403
+    assert [client.get(url, headers=headers).status_code for url in ("/", "/api/pulse")] == [403, 403]
 
 
 @pytest.mark.parametrize(
@@ -91,15 +176,22 @@ def test_other_pages_cannot_drive_it(client, headers):
     [
         ("analyse", b"{", 400),
         ("analyse", b"[" * 100_000, 400),
-        ("analyse", b" " * (8 * 2**20 + 1), 413),
+        ("analyse", b" " * (16 * 2**20 + 1), 413),
         ("analyse", b"{}", 400),
         ("analyse", b'{"level": {"tiles": [[9]]}}', 400),
         ("analyse", b'{"level": {"tiles": [[0]], "position": [0, [1]]}}', 400),
         ("analyse", b'{"level": {"tiles": [[0]], "locks": [5]}}', 400),
         ("analyse", b'{"level": {"tiles": [[0]]}, "criteria": {"key": [[], {}]}}', 400),
+        ("analyse", b'{"level": {"tiles": [[0]]}, "map": []}', 400),
+        ("setup", b'{"game": "examples/cave.toml"}', 400),
+        ("setup", b'{"game": "zelda", "agent": "tests/data/agent-v1.safetensors"}', 400),
+        ("random", b'{"size": [0, 500]}', 400),
+        ("run", b'{"level": {"tiles": [[0]]}, "steps": 2001}', 400),
+        ("run", b'{"game": "zelda", "level": {"tiles": [[0]]}}', 400),
+        ("suggest", b'{"level": {"tiles": [[0]]}, "seed": "x"}', 400),
         ("open", b'{"path": "level.txt"}', 400),
-        ("open", b'{"text": "\\ud800\\u0000,"}', 400),
-        ("export", b'{"run": [{"tiles": [[0]]}, {"tiles": [[0]]}]}', 400),
+        ("open", b'{"files": {"a": "\\ud800"}}', 400),
+        ("export", b'{"run": [{"level": {"tiles": [[0]]}}, {"level": {"tiles": [[0]]}}]}', 400),
         ("../server.py", b"{}", 404),
     ],
     ids=lambda value: str(value)[:30],
@@ -114,7 +206,17 @@ def test_q_values_are_not_passed_off_as_chances():
     with pytest.raises(whyrl.WhyrlError, match="--outputs logits"):
         client_for(whyrl.load(network, env="sokoban-turtle"))
     client = client_for(whyrl.load(network.append(nn.Softmax(1)), env="sokoban-turtle"))
-    assert client.post("/api/setup", json={}).json()["game"] == "sokoban"
+    assert ask(client, "setup")["name"] == "sokoban"
+
+
+def test_a_tab_is_opened_only_if_none_calls_in(client, monkeypatch):
+    opened = []
+    monkeypatch.setattr(server.webbrowser, "open", opened.append)
+    monkeypatch.setattr(server, "PULSE", 0.01)
+    client.get("/api/pulse")
+    server.show_page("first", client.app.state.seen)
+    server.show_page("second", threading.Event())
+    assert opened == ["second"]
 
 
 def test_a_busy_port_is_reported():

@@ -9,6 +9,8 @@ import numpy as np
 from whyrl.levels import paths
 from whyrl.levels.game import Block, Cell, Finding, Range, Size, Tiles, mask
 
+STUFF = ("dirt", "grass", "ground", "ice", "lava", "mud", "rock", "sand", "snow", "water")  # No "a" goes before these.
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -24,6 +26,8 @@ def steps(number: int) -> str:
 
 
 def indefinite(noun: str) -> str:
+    if noun.lower().rpartition(" ")[2] in STUFF:
+        return noun
     return f"an {noun}" if noun[0].lower() in "aeiou" else f"a {noun}"
 
 
@@ -91,7 +95,7 @@ class Areas(Block):
         fact = f"There are {figures[name]} separate areas"
         if self.noun != "floor":
             fact += f" of {self.noun}"
-        return Finding(fact, sorted(cell for area in paths.areas(tiles, self.tiles)[1:] for cell in area))
+        return Finding(fact, sorted(cell for area in paths.areas(tiles, self.tiles)[1:] for cell in area), blame="area")
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ class Walk(Block):
             last, beyond = self.stops[visited - 1 : visited + 1]
             fact = f"No {beyond.one} can be reached from the {last.one}"
             return Finding(fact, paths.holding(tiles, beyond.tiles), complete=True)
-        return Finding(f"{walk} takes {steps(figures[name])}", cells)
+        return Finding(f"{walk} takes {steps(figures[name])}", cells, blame="none")
 
     def route(self, tiles: np.ndarray) -> list[Cell]:
         cells, visited = self._walk(tiles)
@@ -183,7 +187,7 @@ class LongestPath(Block):
         return tile in self.passable
 
     def describe(self, name: str, tiles: np.ndarray, figures: Mapping[str, int], wanted: Range) -> Finding:
-        return Finding(f"The longest path is {steps(figures[name])}", self.route(tiles))
+        return Finding(f"The longest path is {steps(figures[name])}", self.route(tiles), blame="none")
 
     def route(self, tiles: np.ndarray) -> list[Cell]:
         longest: list[Cell] = []

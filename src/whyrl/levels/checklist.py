@@ -17,6 +17,7 @@ class Check:
     sentence: str
     cells: list[Cell]
     figure: int
+    blame: str  # As in `Finding`.
 
 
 class Problem(str):
@@ -45,7 +46,7 @@ def checklist(tiles: np.ndarray, brief: Brief) -> list[Check]:
         sentence = f"{finding.fact}; a level needs {range_text(wanted)}."
         if met or finding.complete or not finding.measured:
             sentence = f"{finding.fact}."
-        checks.append(Check(criterion, met, finding.measured, sentence, finding.cells, figures[name]))
+        checks.append(Check(criterion, met, finding.measured, sentence, finding.cells, figures[name], finding.blame))
     return checks
 
 

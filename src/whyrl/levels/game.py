@@ -40,6 +40,7 @@ class Stat:
     trend: int = 0  # Reward any rise (1) or fall (-1), and not only steps towards the range.
     gain: int = 0  # Where it has no criterion, an episode's goal is to raise it by this much.
     public: bool = True  # `Level.stats` reports it.
+    label: str = ""  # What a designer calls it, where its name will not do.
     corrects: str = ""  # It is the exact form of that statistic, whose criterion is therefore tested on this one.
 
 
@@ -51,6 +52,7 @@ class Finding:
     cells: list[Cell] = field(default_factory=list)
     measured: bool = True  # False while another fault leaves nothing to measure.
     complete: bool = False  # The fact needs no "a level needs ..." after it.
+    blame: str = "each"  # If the criterion is unmet, "each" of the cells is at fault, or their "area", or "none".
 
 
 @dataclass(frozen=True)

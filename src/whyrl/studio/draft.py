@@ -1,4 +1,4 @@
-"""What the page sends: a level, with the designer's locks and criteria. The server itself keeps nothing."""
+"""What the page sends: a level, with the designer's locks and criteria. The server itself keeps nothing of it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,53 +6,86 @@ from typing import Any
 
 import numpy as np
 
+from whyrl.agent.agent import Agent
+from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
-from whyrl.levels.edits import NO_TILE, decode
+from whyrl.levels.brief import Brief
+from whyrl.levels.edits import NO_TILE, WIDE, decode
+from whyrl.levels.game import Cell, Game
 from whyrl.levels.games import REPRESENTATIONS
 from whyrl.levels.level import Level
 from whyrl.levels.representation import Representation
+from whyrl.sensors import Tiles
+from whyrl.studio.catalogue import view_of
+
+Data = dict[str, Any]
+
+
+def own_brief(game: Game, agent: Agent | None) -> Brief:
+    """What holds until the designer changes it. Here a level is finished only when the checklist says so."""
+    return replace(view_of(agent).rules, goal="criteria") if agent else Brief(game)
 
 
 @dataclass
 class Draft:
-    view: Representation
+    agent: Agent | None
     level: Level
     locks: np.ndarray
+    brief: Brief
+    pinned: Data  # The criteria that were worked out from this level, such as Binary's 20 more steps of path.
 
     @classmethod
-    def read(cls, view: Representation, data: Any, criteria: Any = None) -> "Draft":
-        if not isinstance(data, dict) or not isinstance(criteria or {}, dict):
-            raise WhyrlError(
-                'A level is sent as {"tiles": rows of ids, "position": [row, column]}, and criteria by name.'
-            )
-        level = Level(view.rules.game, data.get("tiles"), None if view.wide else data.get("position"))
-        view, cells = view.for_level(level), data.get("locks", [])
-        if not isinstance(cells, list) or not all(
-            isinstance(cell, int) and 0 <= cell < level.tiles.size for cell in cells
-        ):
+    def read(cls, game: Game, agent: Agent | None, data: Data) -> "Draft":
+        given = data.get("level")
+        if not isinstance(given, dict):
+            raise WhyrlError('A level is sent as {"tiles": rows of ids, "position": [row, column], "locks": cells}.')
+        level, cells = Level(game, given.get("tiles"), given.get("position")), given.get("locks", [])
+        if not isinstance(cells, list) or not all(type(c) is int and 0 <= c < level.tiles.size for c in cells):
             raise WhyrlError(f"locks must be a list of cell numbers below {level.tiles.size}.")
-        locks = np.isin(np.arange(level.tiles.size), cells).reshape(level.tiles.shape)
-        return cls(
-            replace(view, rules=view.rules.adjusted(criteria)), level if view.wide else view.placed(level), locks
-        )
+        locks = np.zeros(level.tiles.shape, bool)
+        locks.flat[cells] = True
+        criteria = data.get("criteria") or {}
+        if not isinstance(criteria, dict):
+            raise WhyrlError("criteria must give [least, most] by name.")
+        asked = own_brief(game, agent).resized(level.tiles.shape).adjusted(criteria)
+        brief = Representation(asked, "wide").starting_from(level.tiles).rules
+        if agent and view_of(agent).wide:
+            level.position = None
+        elif agent:
+            level = view_of(agent).placed(level)
+        return cls(agent, level, locks, brief, {name: brief.ranges[name] for name in asked.gains})
 
-    def effect(self, action: int) -> tuple[tuple[int, int], int]:
+    @property
+    def generator(self) -> Agent:
+        if self.agent is None:
+            raise WhyrlError("No agent is chosen. Choose one above the board.")
+        return self.agent
+
+    @cached_property
+    def view(self) -> Representation:
+        """How the agent sees this level, with its criteria and locks."""
+        return replace(view_of(self.generator).for_level(self.level), rules=self.brief).asked(locks=self.locks)
+
+    def episode(self) -> Episode:
+        return Tiles.of(self.view).episode([self.level])
+
+    def effect(self, action: int) -> tuple[Cell, int]:
         """Where the action leaves the agent, and the tile that it writes there, if any."""
-        kind, tiles = REPRESENTATIONS.index(self.view.representation), len(self.view.rules.facts.tiles)
+        kind = WIDE if self.view.wide else REPRESENTATIONS.index(self.view.representation)
         (row, column), (rows, columns) = self.level.position or (0, 0), self.level.tiles.shape
-        row, column, tile = decode(kind, action, row, column, rows, columns, tiles)
+        row, column, tile = decode(kind, action, row, column, rows, columns, len(self.brief.facts.tiles))
         return (row, column), tile
 
     def changes(self, action: int) -> bool:
         cell, tile = self.effect(action)
         return tile not in (NO_TILE, self.level.tiles[cell])
 
-    @cached_property
-    def forbidden(self) -> list[int]:
-        """The actions that would change a locked tile."""
-        actions = range(len(self.view.action_names)) if self.locks.any() else ()
-        return [action for action in actions if self.locks[self.effect(action)[0]] and self.changes(action)]
+    def at(self, level: Level) -> "Draft":
+        """The same request, at another level of the run."""
+        later = replace(self, level=level)
+        later.view = self.view
+        return later
 
 
-def as_data(level: Level) -> dict[str, Any]:
+def as_data(level: Level) -> Data:
     return {"tiles": level.tiles.tolist(), "position": level.position}

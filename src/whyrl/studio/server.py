@@ -1,6 +1,7 @@
 """The studio's server. It listens on loopback only, and answers only its own page."""
 
 import json
+import secrets
 import socket
 import threading
 import webbrowser
@@ -14,28 +15,21 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
-from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
 from whyrl.graph.threads import one_thread
 from whyrl.show.pages import STATIC
-from whyrl.studio.answers import Studio
+from whyrl.studio.catalogue import Catalogue, Source
+from whyrl.studio.desk import Answer, Desk
 
 HOST = "127.0.0.1"
 LOCAL_NAMES = (HOST, "localhost")
-MAX_BYTES = 8 * 2**20
+MAX_BYTES = 16 * 2**20
+PULSE = 1.0  # Seconds between two calls from an open page.
 OWN = Path(__file__).with_name("static")
-FILES = {
-    "/": (OWN / "studio.html", "text/html"),
-    "/base.css": (STATIC / "base.css", "text/css"),
-    "/studio.css": (OWN / "studio.css", "text/css"),
-    "/draw.js": (STATIC / "draw.js", "text/javascript"),
-    "/history.js": (OWN / "history.js", "text/javascript"),
-    "/display.js": (OWN / "display.js", "text/javascript"),
-    "/studio.js": (OWN / "studio.js", "text/javascript"),
-}
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; style-src 'self' 'unsafe-inline'",
     "X-Frame-Options": "DENY",
@@ -44,22 +38,17 @@ HEADERS = {
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def create_app(agent: Agent) -> Starlette:
-    studio = Studio(agent)
-    studio.analyse({"level": studio.random({})})  # Compile now, so that the first edit is as quick as the rest.
-    answers = (
-        studio.setup,
-        studio.random,
-        studio.preview,
-        studio.analyse,
-        studio.step,
-        studio.open,
-        studio.save,
-        studio.export,
-    )
-    routes = [Route(url, _file(*entry)) for url, entry in FILES.items()]
-    routes += [Route(f"/api/{answer.__name__}", _api(answer), methods=["POST"]) for answer in answers]
-    return Starlette(routes=routes, exception_handlers={HTTPException: _refusal, WhyrlError: _refusal})
+def create_app(*sources: Source) -> Starlette:
+    """`app.state.seen` is an event that is set once a page has called."""
+    desk = Desk(Catalogue(sources))
+    desk.warm_up()
+    files = [STATIC / "base.css", STATIC / "draw.js", *(file for file in OWN.iterdir() if file.suffix in MEDIA_TYPES)]
+    routes = [Route("/", _file(OWN / "studio.html")), Route("/api/pulse", _pulse)]
+    routes += [Route(f"/{file.name}", _file(file)) for file in files]
+    routes += [Route(f"/api/{name}", _api(answer), methods=["POST"]) for name, answer in desk.requests().items()]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _refusal, WhyrlError: _refusal})
+    app.state.seen, app.state.start = threading.Event(), secrets.token_hex(8)
+    return app
 
 
 def listen(port: int) -> socket.socket:
@@ -71,14 +60,30 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-def serve(agent: Agent, listener: socket.socket, *, browser: bool) -> None:
+def serve(sources: list[Source], listener: socket.socket, *, browser: bool) -> None:
     with one_thread(), suppress(KeyboardInterrupt):
-        app, url = create_app(agent), f"http://{HOST}:{listener.getsockname()[1]}/"
+        app, url = create_app(*sources), f"http://{HOST}:{listener.getsockname()[1]}/"
         print(f"The studio is at {url} (Ctrl-C stops it).", flush=True)
         if browser:
-            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            threading.Thread(target=show_page, args=[url, app.state.seen], daemon=True).start()
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Else each answer waits 40 ms.
         uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+
+
+def show_page(url: str, seen: threading.Event) -> None:
+    """A tab that is left from the last start calls in and reloads, so no other is opened."""
+    if seen.wait(1.5 * PULSE):
+        print("It is open already in a tab of your browser.", flush=True)
+    else:
+        webbrowser.open(url)
+
+
+async def _pulse(request: Request) -> Response:
+    """One server-sent event. The browser itself asks again, even from a hidden tab, whose timers it slows down."""
+    _check_sender(request)
+    request.app.state.seen.set()
+    event = f"retry: {PULSE * 1000:.0f}\ndata: {request.app.state.start}\n\n"
+    return Response(event, media_type="text/event-stream", headers=HEADERS)
 
 
 def _check_sender(request: Request) -> None:
@@ -88,18 +93,18 @@ def _check_sender(request: Request) -> None:
         raise HTTPException(403, "The studio answers only its own page, on this computer.")
 
 
-def _file(path: Path, media_type: str) -> Endpoint:
+def _file(path: Path) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         _check_sender(request)
-        return Response(path.read_bytes(), media_type=media_type, headers=HEADERS)
+        return Response(path.read_bytes(), media_type=MEDIA_TYPES[path.suffix], headers=HEADERS)
 
     return endpoint
 
 
-def _api(answer: Callable[[dict[str, Any]], dict[str, Any]]) -> Endpoint:
+def _api(answer: Answer) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         _check_sender(request)
-        return JSONResponse(await run_in_threadpool(answer, await _json(request)))
+        return _as_json(await run_in_threadpool(answer, await _json(request)))
 
     return endpoint
 
@@ -120,4 +125,8 @@ async def _json(request: Request) -> dict[str, Any]:
 
 def _refusal(_: Request, error: Exception) -> Response:
     status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (400, str(error))
-    return Response(json.dumps({"error": message[:500]}), status, media_type="application/json")
+    return _as_json({"error": message[:800]}, status)
+
+
+def _as_json(data: dict[str, Any], status: int = 200) -> Response:
+    return Response(json.dumps(data, separators=(",", ":")), status, media_type="application/json")

@@ -1,72 +1,43 @@
-"""An agent's moves, and the reason for one, in a designer's words."""
+"""An agent's moves and the maps' names, in a designer's words."""
 
 import numpy as np
 
+from whyrl.levels.blocks import indefinite
 from whyrl.levels.edits import NO_TILE
+from whyrl.levels.game import EMPTY
+from whyrl.levels.words import change_text, tile_text
+from whyrl.methods.table import METHODS
 from whyrl.studio.draft import Draft
 
-NOTICEABLE = 0.02  # A change in probability that is worth a sentence.
-ALMOST = 0.9
+MAPS = ("forecast", "action-based", "reward-based")
 
 
-def percent(p: float) -> str:
-    return "under 1%" if p < 0.005 else "over 99%" if p >= 0.995 else f"{p:.0%}"
+def title(method: str) -> str:
+    return METHODS[method].caption.partition(": ")[0]
 
 
-def tile_name(board: Draft, tile: int) -> str:
-    return board.view.rules.facts.words[tile]
+def caption(method: str) -> str:
+    return METHODS[method].caption.partition(": ")[2]
 
 
-def place(cell: tuple[int, ...]) -> str:
-    return f"row {cell[0] + 1}, column {cell[1] + 1}"
-
-
-def move(board: Draft, action: int) -> str:
-    (cell, tile), wide = board.effect(action), board.view.wide
+def move(draft: Draft, action: int) -> str:
+    (cell, tile), game, tiles = draft.effect(action), draft.brief.facts, draft.level.tiles
     if tile == NO_TILE:
-        return "skip this tile" if board.view.representation == "narrow" else board.view.action_names[action]
-    old, new = tile_name(board, board.level.tiles[cell]), tile_name(board, tile)
-    it = f"the {old} at {place(cell)}" if wide else f"this {old}"
-    if old == new:
-        return f"leave {it} as it is"
-    if old == "floor":
-        return f"place a {new} {f'at {place(cell)}' if wide else 'here'}"
-    return f"erase {it}" if new == "floor" else f"turn {it} into a {new}"
+        return "skip this tile" if draft.view.representation == "narrow" else draft.view.action_names[action]
+    old = game.words[tiles[cell]]
+    if tile == tiles[cell]:
+        return f"leave {tile_text(game, tiles, cell) if draft.view.wide else f'this {old}'} as it is"
+    if draft.view.wide:
+        return change_text(game, tiles, cell, tile)
+    if tile == EMPTY:
+        return f"erase this {old}"
+    new = indefinite(game.words[tile])
+    return f"put {new} here" if tiles[cell] == EMPTY else f"replace this {old} with {new}"
 
 
-def reason(board: Draft, action: int, probability: float, drops: np.ndarray) -> str:
-    """`drops` is how far the action's probability falls when each cell is hidden."""
-    first = f"It will most likely {move(board, action)} ({percent(probability)})."
-    cell = tuple(int(n) for n in np.unravel_index(np.abs(drops).argmax(), drops.shape))
-    if abs(drops[cell]) < NOTICEABLE:
-        return f"{first} No single tile decides this: hiding any one changes that by less than {NOTICEABLE:.0%}."
-    tiles, acted_on = board.level.tiles, board.effect(action)[0]
-    name = tile_name(board, tiles[cell])
-    if cell == board.level.position:
-        subject = f"The {name} that it stands on"
-    elif (
-        board.changes(action)
-        and cell != acted_on
-        and tiles[cell] == tiles[acted_on]
-        and (tiles == tiles[cell]).sum() == 2
-    ):
-        subject = f"The other {name}, at {place(cell)},"
-    else:
-        subject = f"The {name} at {place(cell)}"
-    change = f"{'falls' if drops[cell] > 0 else 'rises'} to {percent(probability - drops[cell])}"
-    rivals = int((np.abs(drops) >= ALMOST * abs(drops[cell])).sum()) - 1
-    others = {0: "", 1: " One other tile matters almost as much."}.get(
-        rivals, f" {rivals} other tiles matter almost as much."
-    )
-    return f"{first} {subject} matters most: without seeing it, that {change}.{others}"
-
-
-def suggestion(board: Draft, gains: np.ndarray, best: np.ndarray) -> str:
-    cell = np.unravel_index(gains.argmax(), gains.shape)
+def best_change(draft: Draft, gains: np.ndarray, best: np.ndarray) -> str:
+    cell = divmod(int(gains.argmax()), gains.shape[1])
     if gains[cell] <= 0:
         return "No single change improves this level."
-    old, new = tile_name(board, board.level.tiles[cell]), tile_name(board, best[cell])
-    target = new if new == "floor" else f"a {new}"
-    return (
-        f"Best single change: turn the {old} at {place(tuple(map(int, cell)))} into {target} (+{gains[cell]:g} points)."
-    )
+    change = change_text(draft.brief.facts, draft.level.tiles, cell, best[cell])
+    return f"Best single change: {change} (+{gains[cell]:g} points)."

@@ -12,8 +12,8 @@ BINARY = Game(
     size=(14, 14),
     crop=28,
     blocks=(
-        Areas((Stat("regions", 5, (1, 1)),), (EMPTY,)),
-        LongestPath((Stat("path-length", 1, trend=1, gain=20),), (EMPTY,)),
+        Areas((Stat("regions", 5, (1, 1), label="separate areas"),), (EMPTY,)),
+        LongestPath((Stat("path-length", 1, trend=1, gain=20, label="length of the path"),), (EMPTY,)),
     ),
     loose_goal=("regions",),
     varied_start=True,

@@ -48,10 +48,10 @@ class ShortestSolution(Solver):
         if figures["player"] != 1 or figures["ratio"] or not crates:
             return Finding(self.waiting(name), measured=False)
         if figures[name] == TOO_LARGE:
-            return Finding("The level is too large to tell how short a solution it has, if any", crates, complete=True)
+            return Finding("The level is too large to tell how short a solution it has, if any", complete=True)
         if figures[name] == 0:
-            return Finding("The level has no solution", crates, complete=True)
-        return Finding(f"The shortest solution takes {steps(figures[name])}", crates)
+            return Finding("The level has no solution", crates, complete=True, blame="none")
+        return Finding(f"The shortest solution takes {steps(figures[name])}", crates, blame="none")
 
 
 SOKOBAN = Game(
@@ -66,12 +66,15 @@ SOKOBAN = Game(
     size=(5, 5),
     crop=10,
     blocks=(
-        Count((Stat("player", 3, (1, 1)),), Kind((PLAYER,), "player", "players")),
-        Count((Stat("crate", 2, (1, 3)),), CRATES),
-        Count((Stat("target", 2, (1, 3)),), TARGETS),
+        Count((Stat("player", 3, (1, 1), label="players"),), Kind((PLAYER,), "player", "players")),
+        Count((Stat("crate", 2, (1, 3), label="crates"),), CRATES),
+        Count((Stat("target", 2, (1, 3), label="targets"),), TARGETS),
         Difference((Stat("ratio", 2, (0, 0), public=False),), CRATES, TARGETS),
-        Areas((Stat("regions", 5, (1, 1)),), (EMPTY, PLAYER, CRATE, TARGET)),
-        PcgrlSolver((Stat("dist-win", 0, trend=-1), Stat("sol-length", 1, (18, None), trend=1)), needs=PLAYABLE),
+        Areas((Stat("regions", 5, (1, 1), label="separate areas"),), (EMPTY, PLAYER, CRATE, TARGET)),
+        PcgrlSolver(
+            (Stat("dist-win", 0, trend=-1), Stat("sol-length", 1, (18, None), trend=1, label="steps to solve")),
+            needs=PLAYABLE,
+        ),
         ShortestSolution((Stat("shortest", 0, public=False, corrects="sol-length"),), needs=PLAYABLE),
     ),
     loose_goal=("sol-length",),

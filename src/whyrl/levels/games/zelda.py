@@ -75,20 +75,23 @@ ZELDA = Game(
     size=(7, 11),
     crop=22,
     blocks=(
-        Count((Stat("player", 3, ONE),), PLAYERS),
-        Count((Stat("key", 3, ONE),), KEYS),
-        Count((Stat("door", 3, ONE),), DOORS),
+        Count((Stat("player", 3, ONE, label="players"),), PLAYERS),
+        Count((Stat("key", 3, ONE, label="keys"),), KEYS),
+        Count((Stat("door", 3, ONE, label="doors"),), DOORS),
         Count((Stat("enemies", 1, (2, 5)),), ENEMIES),
-        Areas((Stat("regions", 5, ONE),), WALKABLE),
+        Areas((Stat("regions", 5, ONE, label="separate areas"),), WALKABLE),
         NearestEnemy(
-            (Stat("nearest-enemy", 2, (4, None)),),
+            (Stat("nearest-enemy", 2, (4, None), label="steps to an enemy"),),
             PLAYERS,
             ENEMIES,
             passable=(EMPTY, PLAYER, *ENEMY_TILES),  # Enemies cannot pass the key.
             needs=(("player", ONE), ("regions", ONE), ("enemies", (1, None))),
         ),
         WalkToTheDoor(
-            (Stat("path-length", 1, (16, None), trend=1), Stat("door-reachable", 0, ONE, public=False)),
+            (
+                Stat("path-length", 1, (16, None), trend=1, label="length of the path"),
+                Stat("door-reachable", 0, ONE, public=False),
+            ),
             (PLAYERS, KEYS, DOORS),
             WALKABLE,
             needs=(("player", ONE), ("key", ONE), ("door", ONE), ("regions", ONE)),

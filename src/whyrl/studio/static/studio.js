@@ -1,212 +1,219 @@
 "use strict";
-// The studio's controls.
+// The studio: what is chosen, and keeping the page in step with the work.
 
-const RUN_PAUSE = { moving: 45, changing: 260 }; // Milliseconds.
-const hints = { ghost: null, pointed: null };
-let setup, sheet, work, analysis, tool, stroke;
-let running = false;
-let newest = 0;
+let choices; // The games, each with its agents.
+let choice; // { game, agent }. The agent may be null.
+let setup; // What the server says of that choice,
+let sheet; // and the game's tiles as one image.
+let work;
+let view; // { map, greedy }
+let report = null; // The checklist, and
+let analysis = null; // the agent's reason and the map. Both are null while there is no answer for this board.
+let shownSize;
 
-async function ask(what, data = {}) {
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(data) };
-  const response = await fetch(`api/${what}`, request).catch(() => {
-    throw new Error("The studio has stopped. Start it again with “whyrl studio”; your work is kept.");
-  });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
+/** A request about the level on the board. */
+function ask(what, more = {}) {
+  const asked = work?.now ? { level: work.level, criteria: work.criteria } : {};
+  return post(what, { ...choice, edition: setup.edition, ...asked, ...view, ...more });
 }
 
-const question = (level = work.level) => ({ level, criteria: work.criteria });
-const redraw = () => drawBoard(setup, sheet, work, analysis, hints);
-const finished = () => analysis.checks.every((check) => check.met);
+const stored = (key) => JSON.parse(localStorage.getItem(key));
 
-function say(text, className = "soft") {
-  Object.assign($("status"), { textContent: text, className: `small ${className}` });
-}
-
-/** Store and show the work as it now stands. An answer that a later change has overtaken is dropped. */
-async function update() {
-  const ticket = ++newest;
-  const { run, at } = work.now;
-  delete document.body.dataset.ready;
-  $("error").hidden = true;
-  $("undo").disabled = !work.done.length;
-  $("redo").disabled = !work.undone.length;
-  Object.assign($("scrub"), { max: run.length - 1, value: at, disabled: run.length < 2 });
-  $("counter").textContent = `Step ${at} of ${run.length - 1}`;
-  const [answer] = await Promise.all([ask("analyse", question()), (async () => work.store())().catch(showError)]);
-  if (ticket !== newest) return;
-  analysis = answer;
-  showAnalysis(analysis, (cells) => ((hints.pointed = cells), redraw()));
-  redraw();
-  if (at < run.length - 1) say("You are looking back. Paint or step from here to branch; Undo brings the old run back.");
-  else if (finished()) say("This level meets every criterion.", "done");
-  else say(work.entry.words ? `Last move: ${work.entry.words}.` : "Paint tiles, or let the agent work on the level.");
-  document.body.dataset.ready = "";
+function setView(change) {
+  view = { ...view, ...change };
+  localStorage.setItem("whyrl/view", JSON.stringify(view));
 }
 
 function showError(error) {
-  setRunning(false);
+  stopRun();
   Object.assign($("error"), { textContent: error.message, hidden: false });
+}
+
+function show() {
+  if (String(work.size) !== shownSize) {
+    shownSize = String(work.size);
+    report = analysis = null;
+    dropPointer();
+  }
+  $("undo").disabled = !work.done.length;
+  $("redo").disabled = !work.undone.length;
+  showValue($("height"), work.size[0]);
+  showValue($("width"), work.size[1]);
+  for (const button of $("maps").children) button.ariaPressed = button.value === view.map;
+  showAnalysis();
+  showChecks();
+  showCriteria();
+  showTransport();
+  drawBoard();
+}
+
+/** Asks `what` for the work as it stands. An answer that a change has overtaken is dropped, unless a run is playing. */
+const refresher = (what, take) =>
+  oneAtATime(async () => {
+    const [mine, now, size] = [work, work.now, shownSize];
+    const fits = () => work === mine && size === shownSize && (work.now === now || isRunning());
+    try {
+      const answer = await ask(what);
+      if (fits()) take(answer);
+    } catch (error) {
+      take(null);
+      throw error;
+    } finally {
+      show();
+    }
+  });
+
+const refreshReport = refresher("check", (answer) => {
+  report = answer;
+  if (!answer || !Object.keys(answer.pinned).length) return;
+  work.set({ pinned: answer.pinned });
+  update();
+});
+const refreshAnalysis = refresher("analyse", (answer) => (analysis = answer));
+let updates = 0;
+
+/** Show the work at once, store it, and fetch what the server says of it. */
+async function update() {
+  const ticket = ++updates;
+  delete document.body.dataset.ready;
+  $("error").hidden = true;
+  show();
+  showSuggestions();
+  const storing = (async () => isRunning() || work.store())();
+  await Promise.all([refreshReport(), refreshAnalysis(), storing]);
+  if (ticket === updates && !isRunning()) document.body.dataset.ready = "";
 }
 
 /** A handler for a change that the designer makes. */
 const changing = (change) => async (event) => {
-  setRunning(false);
+  stopRun();
+  delete document.body.dataset.ready;
   await change(event);
   await update();
 };
 
-/** One move. Returns whether it makes sense to go on. */
-async function stepAgent() {
-  if (work.now.at >= setup.mostSteps) throw new Error(`A run has at most ${setup.mostSteps} steps. Save the level and open it to go on.`);
-  const [before, { greedy }] = [work.now, work];
-  const entry = await ask("step", { ...question(), greedy });
-  if (work.now !== before) return false;
-  work.advance({ ...entry, greedy });
-  await update();
-  const stuck = work.stuck(setup.representation);
-  if (stuck) say(stuck, "stuck");
-  return !stuck && !(finished() && (setup.game !== "binary" || "path-length" in work.criteria));
-}
-
-function setRunning(on) {
-  running = on && Symbol();
-  $("run").textContent = on ? "Stop" : "Run";
-}
-
-async function run() {
-  setRunning(!running);
-  const mine = running;
-  if (mine) work.remember();
-  while (mine && running === mine) {
-    if (!(await stepAgent())) return setRunning(false);
-    await new Promise((done) => setTimeout(done, work.entry.changed ? RUN_PAUSE.changing : RUN_PAUSE.moving));
-  }
-}
-
-function painted(row, column) {
-  return work.level.tiles.map((tiles, r) => tiles.map((tile, c) => (r === row && c === column ? tool : tile)));
-}
-
-/** Use the tool in hand on a cell. A whole stroke is one undo. */
-function apply(row, column) {
+/** Keeps what fits of the level and its locks, and fills the rest with floor. */
+function resize() {
+  const side = (input, old) => Math.min(setup.limits.side, Math.max(1, Math.round(Number(input.value)) || old));
+  const [rows, columns] = [side($("height"), work.size[0]), side($("width"), work.size[1])];
+  [$("height").value, $("width").value] = [rows, columns];
+  if (String([rows, columns]) === String(work.size)) return;
   const { tiles, position, locks } = work.level;
-  const cell = row * tiles[0].length + column;
-  stroke.locking ??= !locks.includes(cell);
-  const already = { agent: String(position) === String([row, column]), lock: locks.includes(cell) === stroke.locking };
-  if (already[tool] ?? tiles[row][column] === tool) return;
-  setRunning(false);
-  if (!stroke.remembered) work.remember();
-  stroke.remembered = true;
-  if (tool === "lock") work.now = { ...work.now, locks: stroke.locking ? [...locks, cell] : locks.filter((other) => other !== cell) };
-  else work.edit(tool === "agent" ? { position: [row, column] } : { tiles: painted(row, column) });
-  update();
-}
-
-async function hover(row, column, event) {
-  if (hints.ghost?.row === row && hints.ghost.column === column) return;
-  const ghost = (hints.ghost = { row, column, tool });
-  redraw();
-  showTip(event, "");
-  if (stroke || running || !Number.isInteger(tool) || work.level.tiles[row][column] === tool) return;
-  const before = analysis;
-  const after = await ask("preview", question({ ...work.level, tiles: painted(row, column) }));
-  if (hints.ghost === ghost && analysis === before && !stroke) showTip(event, whatIf(setup.art.names[tool], before, after));
-}
-
-function connectBoard() {
-  const board = $("board");
-  const size = () => [work.level.tiles.length, work.level.tiles[0].length];
-  board.onpointerdown = (event) => {
-    if (event.button) return;
-    stroke = {};
-    showTip(event, "");
-    board.setPointerCapture(event.pointerId);
-    apply(...cellAt(event, ...size()));
-  };
-  board.onpointermove = (event) => {
-    const cell = cellAt(event, ...size());
-    if (stroke) apply(...cell);
-    hover(...cell, event);
-  };
-  board.onpointerup = board.onpointercancel = () => (stroke = null);
-  board.onpointerleave = (event) => ((hints.ghost = null), showTip(event, ""), redraw());
-  board.onkeydown = (event) => {
-    const { row = 0, column = 0 } = hints.ghost ?? {};
-    const move = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
-    if (event.key === "Enter") ((stroke = {}), apply(row, column), (stroke = null));
-    if (!move) return;
-    event.preventDefault();
-    const box = board.getBoundingClientRect();
-    hover(...[row, column].map((at, i) => Math.max(0, Math.min(size()[i] - 1, at + move[i]))), { clientX: box.left, clientY: box.bottom });
-  };
-}
-
-function download(name, text) {
-  const href = URL.createObjectURL(new Blob([text]));
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
-function connectFiles() {
-  $("open").onclick = () => $("file").click();
-  $("file").onchange = changing(async () => {
-    const [file] = $("file").files;
-    const text = await file.slice(0, 2 ** 20).text();
-    $("file").value = "";
-    if (file.size > 2 ** 20) throw new Error(`${file.name} is over 1 MiB, which is too big to be a level.`);
-    work.restart(await ask("open", { text }));
+  const cells = locks.map((cell) => [Math.floor(cell / work.size[1]), cell % work.size[1]]);
+  const fits = ([row, column]) => row < rows && column < columns;
+  work.restart({
+    tiles: Array.from({ length: rows }, (_, row) => Array.from({ length: columns }, (_, column) => tiles[row]?.[column] ?? 0)),
+    position: position && fits(position) ? position : null,
+    locks: cells.filter(fits).map(([row, column]) => row * columns + column),
   });
-  $("save").onchange = async () => {
-    const format = $("save").value;
-    $("save").value = "";
-    download(`level.${format}`, (await ask("save", { ...question(), format })).text);
-  };
-  $("export").onclick = async () => {
-    const run = work.now.run.map(({ tiles, position }, i, all) => ({ tiles, position, action: all[i + 1]?.action }));
-    download("run.html", (await ask("export", { run, criteria: work.criteria })).text);
-  };
+}
+
+/** Each kind of agent has its own work, as a run is in its own actions. The level comes along within a game. */
+async function choose(game, agent) {
+  const { agents } = choices.games.find(({ name }) => name === game);
+  const answer = await post("setup", { game, agent });
+  const image = await loadImage(answer.art.sheet);
+  const key = agent ? `whyrl/${answer.name}/${answer.representation}/${answer.size}` : `whyrl/${answer.name}`;
+  const next = new Work(key, answer.art.names);
+  const carried = choice?.game === game && { ...work.level, criteria: work.now.criteria, pinned: work.now.pinned };
+  const present = next.now && { ...next.level, criteria: next.now.criteria, pinned: next.now.pinned };
+  if (carried && JSON.stringify(carried) !== JSON.stringify(present)) next.restart(carried);
+  if (!next.now) next.restart(await post("random", { game, agent }));
+  work?.store();
+  [choice, setup, sheet, work, shownSize] = [{ game, agent }, { ...answer, agents }, image, next, null];
+  localStorage.setItem("whyrl/choice", JSON.stringify({ first: choices.first, choice }));
+  dropStrangeCriteria();
+  buildControls();
+  tell(work.lost.length ? `The game no longer has ${work.lost.join(" or ")}, so that became floor.` : "");
+}
+
+/** A designer may have taken a criterion out of the game's file. */
+function dropStrangeCriteria() {
+  const known = ([name]) => setup.criteria.some((criterion) => criterion.name === name);
+  const tidy = (snapshot) => ({ ...snapshot, criteria: Object.fromEntries(Object.entries(snapshot.criteria).filter(known)) });
+  const snapshots = [work.now, ...work.done, ...work.undone];
+  if (snapshots.every((snapshot) => Object.entries(snapshot.criteria).every(known))) return;
+  Object.assign(work, { now: tidy(work.now), done: work.done.map(tidy), undone: work.undone.map(tidy) });
+}
+
+function buildControls() {
+  const maps = [...setup.maps, { name: "none", title: "Level only" }];
+  view = { map: "forecast", greedy: work.firstView?.greedy ?? false, ...stored("whyrl/view") };
+  if (!maps.some(({ name }) => name === view.map)) view.map = maps[0].name;
+  const tab = ({ name, title }) => element("button", { value: name, onclick: () => (setView({ map: name }), update()) }, title);
+  $("maps").replaceChildren(...maps.map(tab));
+  $("greedy").checked = view.greedy;
+  $("game").replaceChildren(...choices.games.map(({ name }) => new Option(capital(name), name)));
+  $("agent").replaceChildren(...setup.agents.map((name) => new Option(name, name)), new Option("None", ""));
+  [$("game").value, $("agent").value] = [choice.game, choice.agent ?? ""];
+  $("height").max = $("width").max = setup.limits.side;
+  document.body.classList.toggle("no-agent", !choice.agent);
+  $("training").hidden = !setup.training || setup.agents.length > 0;
+  $("training").lastElementChild.textContent = setup.training;
+  buildPalette();
+  buildCriteria();
 }
 
 function connectControls() {
-  const showCriteria = () => buildCriteria(setup, work.criteria, (name, range) => ((work.criteria[name] = range), update()));
-  $("random").onclick = changing(async () => work.restart(await ask("random")));
-  $("clear").onclick = changing(() => work.restart({ tiles: work.level.tiles.map((row) => row.map(() => 0)), position: work.level.position }));
+  const afresh = (level) => {
+    work.restart(level);
+    tell();
+  };
+  $("random").onclick = changing(async () => afresh(await ask("random", { size: work.size })));
+  $("clear").onclick = changing(() => afresh({ tiles: work.entry.tiles.map((row) => row.map(() => 0)), position: work.entry.position }));
   $("undo").onclick = changing(() => work.undo());
   $("redo").onclick = changing(() => work.redo());
-  $("scrub").oninput = changing(() => (work.now = { ...work.now, at: Number($("scrub").value) }));
-  $("reset").onclick = changing(() => ((work.criteria = {}), showCriteria()));
-  $("greedy").onchange = () => ((work.greedy = $("greedy").checked), work.store());
-  $("greedy").checked = work.greedy;
-  $("step").onclick = () => (setRunning(false), work.remember(), stepAgent());
-  $("run").onclick = run;
-  $("error").onclick = () => ($("error").hidden = true);
-  for (const button of $("maps").children) {
-    button.onclick = () => (press($("maps").children, button), (work.map = button.value), work.store(), redraw());
-    button.ariaPressed = button.value === work.map;
-  }
+  $("reset").onclick = changing(() => {
+    work.remember();
+    work.set({ criteria: {} });
+  });
+  $("height").onchange = $("width").onchange = changing(resize);
+  $("game").onchange = changing(() => {
+    const { name, agents } = choices.games.find((game) => game.name === $("game").value);
+    return choose(name, agents[0] ?? null);
+  });
+  $("agent").onchange = changing(() => choose(choice.game, $("agent").value || null));
   addEventListener("keydown", (event) => {
     if (!(event.ctrlKey || event.metaKey) || !/^[zy]$/i.test(event.key) || event.target.matches("input[type=number]")) return;
     event.preventDefault();
     $(event.shiftKey || event.key === "y" ? "redo" : "undo").click();
   });
-  addEventListener("resize", redraw);
-  showCriteria();
+  addEventListener("resize", drawBoard);
+}
+
+/** Another tab's change is taken up before this tab can write over it. A sleeping tab misses events, hence the others. */
+function followOtherTabs() {
+  const follow = () => {
+    if (!work.restore()) return;
+    stopRun();
+    stroke = null;
+    update();
+  };
+  for (const name of ["storage", "focus", "pageshow"]) addEventListener(name, follow);
+  for (const name of ["pointerdown", "keydown"]) addEventListener(name, follow, { capture: true });
+  addEventListener("pagehide", () => work.store());
+}
+
+/** The last choice holds for as long as the studio is started in the same way. */
+function firstChoice() {
+  const last = stored("whyrl/choice");
+  if (JSON.stringify(last?.first) !== JSON.stringify(choices.first)) return choices.first;
+  const game = choices.games.find(({ name }) => name === last.choice.game);
+  return game && [null, ...game.agents].includes(last.choice.agent) ? last.choice : choices.first;
 }
 
 async function start() {
-  addEventListener("unhandledrejection", (event) => (event.preventDefault(), showError(event.reason)));
-  setup = await ask("setup");
-  sheet = await loadImage(setup.art.sheet);
-  work = new Work(`whyrl/${setup.game}/${setup.representation}/${setup.size}`, await ask("random"));
-  $("agent").textContent = `${capital(setup.game)} levels, with the agent “${setup.agent}”`;
-  buildPalette(setup, (chosen) => (tool = chosen));
-  $("palette").children[1].click();
-  connectBoard();
-  connectFiles();
-  connectControls();
+  addEventListener("unhandledrejection", (event) => {
+    event.preventDefault();
+    showError(event.reason);
+  });
+  $("error").onclick = () => ($("error").hidden = true);
+  watchForRestart(() => location.reload());
+  choices = await post("choices");
+  const { game, agent } = firstChoice();
+  const { agents } = choices.games.find(({ name }) => name === game);
+  await choose(game, agents.includes(agent) ? agent : null);
+  for (const connect of [connectBoard, connectTransport, connectSuggestions, connectFiles, connectControls, followOtherTabs]) connect();
   await update();
 }
 

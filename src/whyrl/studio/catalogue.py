@@ -1,0 +1,114 @@
+"""The games and agents that the page can choose from."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from whyrl.agent.agent import Agent
+from whyrl.core.errors import WhyrlError, unknown
+from whyrl.levels import game_file
+from whyrl.levels.game import Game
+from whyrl.levels.games import GAMES
+from whyrl.levels.representation import Representation
+from whyrl.loaders.bundled import BUNDLED
+from whyrl.loaders.loading import load
+from whyrl.play.design import designs_levels
+
+Source = Agent | Path | str  # An agent, a game file, or one of our games by name.
+
+
+class Catalogue:
+    """Our own games and agents, and those given. The page starts with the first one given."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.games: dict[str, Game] = dict(GAMES)
+        self.files: dict[str, Path] = {}  # By game.
+        self.agents = {name: name.partition("-")[0] for name in BUNDLED if name.partition("-")[0] in GAMES}  # To games.
+        self._loaded: dict[str, Agent] = {}
+        choices = [self._add(source) for source in sources]
+        game, agent = choices[0]
+        given = (name for other, name in choices if name and other == game)
+        bundled = (name for name, other in self.agents.items() if other == game)
+        self.first = {"game": game, "agent": agent or next(given, None) or next(bundled, None)}
+
+    def _add(self, source: Source) -> tuple[str, str | None]:
+        if isinstance(source, str):
+            return source, None
+        if isinstance(source, Path):
+            game = self._add_game(game_file.read(source))
+            self.files[game] = source
+            return game, None
+        check_policy(source)
+        game, name = self._add_game(view_of(source).rules.facts), source.name
+        if name in self._loaded or (name in self.agents and source.fingerprint != load(name).fingerprint):
+            name = _unused(name, self.agents)
+        self.agents[name], self._loaded[name] = game, source
+        return game, name
+
+    def _add_game(self, game: Game) -> str:
+        """An agent carries the game as it was in training, which may differ from its file today."""
+        name = next((name for name, known in self.games.items() if known == game), _unused(game.name, self.games))
+        self.games[name] = game
+        return name
+
+    def reread(self) -> None:
+        """A designer edits the game file while the studio runs."""
+        for name, path in self.files.items():
+            before, self.games[name] = self.games[name], game_file.read(path)
+            for agent, game in self.agents.items():
+                if game == name and before != self.games[name]:
+                    self.agents[agent] = self._add_game(before)
+
+    def chosen(self, data: dict[str, Any]) -> tuple[Game, Agent | None]:
+        """The game and the agent that a request names. By default they are the first ones."""
+        choice = data if "game" in data else self.first
+        name, agent = choice["game"], choice.get("agent")
+        if not isinstance(name, str) or name not in self.games:
+            raise unknown("game", name, self.games)
+        if data.get("edition", edition(self.games[name])) != edition(self.games[name]):
+            raise WhyrlError("The game's file has changed. Reload this page.")
+        if agent is None:
+            return self.games[name], None
+        if not isinstance(agent, str) or self.agents.get(agent) != name:
+            raise unknown(f"agent for {name}", agent, [each for each, game in self.agents.items() if game == name])
+        if agent not in self._loaded:
+            self._loaded[agent] = load(agent)
+        return self.games[name], self._loaded[agent]
+
+    def listing(self) -> list[dict[str, Any]]:
+        return [
+            {"name": name, "agents": [agent for agent, game in self.agents.items() if game == name]}
+            for name in self.games
+        ]
+
+
+def edition(game: Game) -> str:
+    return hashlib.sha256(game.definition.encode()).hexdigest()[:12]
+
+
+def view_of(agent: Agent) -> Representation:
+    view = designs_levels(agent)
+    if view is None:
+        raise WhyrlError(
+            f"The studio needs an agent that designs levels, and {agent.name} is not one. Try: whyrl studio zelda"
+        )
+    return view
+
+
+def check_policy(agent: Agent) -> None:
+    """The page shows chances, which Q-values are not."""
+    view = view_of(agent)
+    observation = view.observe(np.zeros((1, *view.rules.size), np.int8), np.zeros((1, 2), np.int64))
+    if not agent.meet(observation)[0].actions.policy:
+        raise WhyrlError(
+            f"The studio needs a policy that designs levels, and {agent.name} gives Q-values. "
+            "If your own network returns logits, add --outputs logits."
+        )
+
+
+def _unused(name: str, taken: dict[str, Any]) -> str:
+    names = (f"{name} ({number})" for number in range(2, len(taken) + 3))
+    return name if name not in taken else next(each for each in names if each not in taken)

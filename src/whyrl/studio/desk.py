@@ -1,0 +1,84 @@
+"""Every request that the page can make, by name."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from whyrl.levels.batch import LevelBatch
+from whyrl.levels.files import MAX_BYTES
+from whyrl.levels.game import MAX_SIDE
+from whyrl.levels.representation import Representation
+from whyrl.show.pages import LOOK, tile_art
+from whyrl.studio import answers, transfer, words
+from whyrl.studio.catalogue import Catalogue, edition, view_of
+from whyrl.studio.draft import Data, Draft, own_brief
+from whyrl.studio.export import export
+
+Answer = Callable[[Data], Data]
+
+
+class Desk:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue, self.rng = catalogue, np.random.default_rng()
+
+    def requests(self) -> dict[str, Answer]:
+        of_a_draft = (answers.check, answers.analyse, answers.preview, answers.run, answers.suggest, transfer.save)
+        return {
+            **{answer.__name__: answer for answer in (self.choices, self.setup, self.random, self.open, self.export)},
+            **{answer.__name__: partial(self._of_a_draft, answer) for answer in of_a_draft},
+        }
+
+    def _of_a_draft(self, answer: Callable[[Draft, Data], Data], data: Data) -> Data:
+        return answer(Draft.read(*self.catalogue.chosen(data), data), data)
+
+    def choices(self, _: Data) -> Data:
+        self.catalogue.reread()
+        return {"games": self.catalogue.listing(), "first": self.catalogue.first}
+
+    def setup(self, data: Data) -> Data:
+        """What holds for one game and one agent."""
+        game, agent = self.catalogue.chosen(data)
+        brief, file = own_brief(game, agent), self.catalogue.files.get(game.name)
+        criteria = [stat for stat in game.stats if stat.public and stat.name in (*brief.ranges, *brief.gains)]
+        return {
+            "name": game.name,
+            "edition": edition(game),
+            "representation": view_of(agent).representation if agent else None,
+            "hasCursor": bool(agent and not view_of(agent).wide),
+            "size": brief.size,
+            "art": tile_art(brief.game),
+            "look": LOOK,
+            "criteria": [
+                {"name": stat.name, "label": stat.label or stat.name, "range": brief.ranges.get(stat.name)}
+                for stat in criteria
+            ],
+            "maps": [
+                {"name": name, "title": words.title(name), "caption": words.caption(name)}
+                for name in (words.MAPS if agent else ["reward-based"])
+            ],
+            "training": file and shlex.join(["whyrl", "train", str(file), "-o", f"{file.stem}.safetensors"]),
+            "limits": {"steps": answers.MOST_STEPS, "side": MAX_SIDE, "bytes": MAX_BYTES},
+        }
+
+    def random(self, data: Data) -> Data:
+        brief = own_brief(*self.catalogue.chosen(data))
+        sized = replace(brief, size=data.get("size", brief.size))
+        (tiles,) = LevelBatch(Representation(sized, "wide"), 1, 1).random_tiles(1, self.rng, first=True)
+        return {"tiles": tiles.tolist(), "position": self.rng.integers(sized.size).tolist()}
+
+    def open(self, data: Data) -> Data:
+        return transfer.open_level(own_brief(*self.catalogue.chosen(data)), data)
+
+    def export(self, data: Data) -> Data:
+        return export(*self.catalogue.chosen(data), data)
+
+    def warm_up(self) -> None:
+        """Compile now, so that the first edit is as quick as the rest."""
+        requests, data = self.requests(), {"level": self.random({}), "steps": 1}
+        for shown in words.MAPS:
+            requests["analyse"]({**data, "map": shown})
+        for name in ("check", "suggest", "run") if self.catalogue.first["agent"] else ("check", "suggest"):
+            requests[name](data)

@@ -1,0 +1,129 @@
+"use strict";
+// The board: the level, its map, and the marks on it.
+
+const LOCK_PATH = "M.22.44h.08V.34a.2.2 0 0 1 .4 0v.1h.08v.42H.22zM.4.44h.2V.34a.1.1 0 0 0-.2 0z";
+const FAULT_PATH = "M.43.2h.14v.38H.43zM.43.66h.14V.8H.43z";
+const INKS = { fault: "#e0312b", route: "#1f5fd6", lock: "#3a3d4d", pointed: "#5b45d6", offer: "#14804a", ghost: "#1d1f29" };
+const LEAST_SCALE = { forecast: 0.2, "action-based": 0.05, "reward-based": 1 }; // A weaker map is drawn faint.
+
+function drawBoard() {
+  const { tiles, locks } = work.level;
+  const [rows, columns] = work.size;
+  const position = setup.hasCursor ? agentCell() : null;
+  const offered = offeredChanges();
+  const shown = analysis?.shown === view.map && !offered.length ? analysis : {};
+  const { best, unseen } = shown;
+  const layers = shown.map ? [{ sign: 1, scale: shown.map.reduce((a, b) => Math.max(a, b), LEAST_SCALE[view.map]) }] : [];
+  const isBoxed = (value) => strength(value, layers[0], setup.look) >= setup.look.faintest;
+  const map = shown.map?.map((value) => (isBoxed(value) ? value : 0)); // A tile with no box gets no inset either.
+  $("frame").style.setProperty("--ratio", columns / rows);
+  numberAxis($("rows"), rows);
+  numberAxis($("columns"), columns);
+  const context = drawLevel($("board"), sheetFor($("board"), columns), setup.look, { tiles: tiles.flat(), rows, columns, position, map, layers, unseen, best });
+  const keys = levelLegend(layers, setup.look, { agent: position, unseen: unseen?.includes(true) });
+
+  if (report?.route.length) {
+    drawRoute(context, report.route);
+    keys.push(legendKey("ring", `color:${INKS.route};border-style:dotted`, "the path"));
+  }
+  if (report && drawFaults(context, report.checks)) keys.push(legendKey("", `background:${INKS.fault};border-radius:50%`, "at fault"));
+  if (view.map === "forecast" && shown.parts?.length) {
+    for (const [row, column] of shown.parts) drawDashed(context, row, column);
+    keys.push(legendKey("", `border:2px dashed ${INKS.pointed}`, "what it depends on"));
+  }
+  for (const cell of locks) drawBadge(context, Math.floor(cell / columns), (cell % columns) + 0.02, INKS.lock, LOCK_PATH);
+  for (const { row, column, tile } of offered) {
+    drawTile(context, tile, row + 0.34, column + 0.34, 0.6);
+    outline(context, column + 0.34, row + 0.34, 0.6, INKS.offer, 0.04);
+    outline(context, column + 0.04, row + 0.04, 0.92, INKS.offer, 0.08);
+  }
+  if (offered.length) keys.push(legendKey("", `border:2px solid ${INKS.offer}`, "suggested: click to accept"));
+  for (const [row, column] of hints.pointed ?? []) outline(context, column + 0.06, row + 0.06, 0.88, INKS.pointed, 0.12);
+  if (hints.ghost) drawGhost(context, hints.ghost);
+  $("legend").replaceChildren(...keys);
+  const caption = setup.maps.find(({ name }) => name === view.map)?.caption;
+  $("caption").textContent = map ? `${capital(caption)} ${shown.advice ?? ""}` : "";
+}
+
+const smallSheets = new WeakMap();
+
+/** The tiles at about the size at which they are drawn. Shrinking each one anew would take most of a redraw. */
+function sheetFor(canvas, columns) {
+  const side = Math.max(24, Math.ceil((canvas.clientWidth * devicePixelRatio) / columns) + 2);
+  if (side >= sheet.height) return sheet;
+  if (smallSheets.get(sheet)?.height !== side) {
+    const small = element("canvas", { width: (sheet.width / sheet.height) * side, height: side });
+    Object.assign(small.getContext("2d"), { imageSmoothingQuality: "high" }).drawImage(sheet, 0, 0, small.width, side);
+    smallSheets.set(sheet, small);
+  }
+  return smallSheets.get(sheet);
+}
+
+/** Sentences count rows and columns from 1. A long axis shows every fifth or tenth. */
+function numberAxis(axis, count) {
+  if (axis.children.length === count) return;
+  const every = [1, 5, 10].find((step) => count / step <= 24);
+  const label = (number) => (number === 1 || number % every === 0 ? String(number) : "");
+  axis.replaceChildren(...Array.from({ length: count }, (_, i) => element("span", {}, label(i + 1))));
+}
+
+function drawTile(context, tile, y, x, size) {
+  const side = sheet.height;
+  context.drawImage(sheet, tile * side, 0, side, side, x, y, size, size);
+}
+
+function drawRoute(context, cells) {
+  context.save();
+  context.beginPath();
+  for (const [row, column] of cells) context.lineTo(column + 0.5, row + 0.5);
+  context.setLineDash([0.001, 0.199]);
+  Object.assign(context, { strokeStyle: INKS.route, lineWidth: 0.09, lineCap: "round" }).stroke();
+  context.restore();
+}
+
+function drawDashed(context, row, column) {
+  context.setLineDash([0.16, 0.1]);
+  outline(context, column + 0.05, row + 0.05, 0.9, INKS.pointed, 0.07);
+  context.setLineDash([]);
+}
+
+/** Returns whether there were any to mark. */
+function drawFaults(context, checks) {
+  const faults = checks.filter((check) => !check.met && check.blame !== "none" && check.cells.length);
+  for (const { blame, cells } of faults) {
+    for (const [row, column] of cells) {
+      if (blame === "each") drawBadge(context, row, column + 0.62, INKS.fault, FAULT_PATH);
+      else drawDot(context, row + 0.84, column + 0.16, 0.06, INKS.fault);
+    }
+  }
+  return faults.length > 0;
+}
+
+function drawDot(context, y, x, radius, colour) {
+  context.beginPath();
+  context.arc(x, y, radius, 0, 2 * Math.PI);
+  Object.assign(context, { fillStyle: colour }).fill();
+}
+
+function drawBadge(context, y, x, colour, path) {
+  context.save();
+  context.transform(0.36, 0, 0, 0.36, x, y + 0.02);
+  drawDot(context, 0.5, 0.5, 0.5, colour);
+  Object.assign(context, { fillStyle: "#fff" }).fill(new Path2D(path), "evenodd");
+  context.restore();
+}
+
+function drawGhost(context, [row, column]) {
+  context.globalAlpha = 0.7;
+  if (Number.isInteger(tool) && !offeredAt(row, column)) drawTile(context, tool, row, column, 1);
+  outline(context, column + 0.03, row + 0.03, 0.94, INKS.ghost, 0.04);
+  context.globalAlpha = 1;
+}
+
+/** A small picture of a level. The canvas must be on the page already. */
+function drawThumbnail(canvas, tiles) {
+  const [rows, columns] = [tiles.length, tiles[0].length];
+  canvas.style.aspectRatio = columns / rows;
+  canvas.style.setProperty("--ratio", columns / rows);
+  return drawLevel(canvas, sheetFor(canvas, columns), setup.look, { tiles: tiles.flat(), rows, columns });
+}

@@ -1,0 +1,113 @@
+"use strict";
+// Opening and saving levels, and exporting a run.
+
+let opening = null; // The files last chosen: { files, number, legend, answer }.
+
+function download(name, content) {
+  const href = URL.createObjectURL(new Blob([content]));
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+function inBase64(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+async function openFiles(chosen) {
+  if (!chosen.length) return;
+  if (chosen.reduce((total, file) => total + file.size, 0) > setup.limits.bytes) {
+    throw new Error(`Cannot open ${chosen[0].name}: it is over the limit of ${setup.limits.bytes >> 20} MiB.`);
+  }
+  const files = Object.fromEntries(await Promise.all(chosen.map(async (file) => [file.name, await inBase64(file)])));
+  const answer = await ask("open", { files });
+  const needsChoice = answer.titles.length > 1 || answer.unknown?.length;
+  if (answer.fault && !needsChoice) throw new Error(answer.fault);
+  opening = { files, number: 1, legend: {}, answer };
+  if (needsChoice) showChooser();
+  else await takeOpened();
+}
+
+function takeOpened() {
+  const { tiles, position, locks, criteria, read, titles } = opening.answer;
+  stopRun();
+  work.restart({ tiles, position, locks, criteria: Object.keys(criteria).length ? criteria : undefined });
+  tell(read, titles.length > 1);
+  return update();
+}
+
+/** Say what was read, or changed on the way in. No text takes the line away. */
+function tell(text = "", hasOthers = false) {
+  $("read").hidden = !text;
+  $("read").firstChild.textContent = text;
+  $("another").hidden = !hasOthers;
+}
+
+function showChooser() {
+  const { name, titles } = opening.answer;
+  $("chooser-title").textContent = titles.length > 1 ? `${name} holds ${titles.length} levels` : name;
+  const label = (title, number) => (title && title !== String(number) ? `Level ${number}: “${title}”` : `Level ${number}`);
+  $("chooser-level").replaceChildren(...titles.map((title, i) => new Option(label(title, i + 1), i + 1)));
+  Object.assign($("chooser-level"), { hidden: titles.length < 2, value: opening.number });
+  $("chooser-legend").replaceChildren();
+  $("chooser").returnValue = "";
+  $("chooser").showModal();
+  showChosen();
+}
+
+function showChosen() {
+  const { tiles, read, fault, unknown = [] } = opening.answer;
+  Object.assign($("chooser-text"), { textContent: fault ?? read, className: fault ? "small fault" : "small" });
+  $("chooser-open").disabled = $("chooser-picture").hidden = !tiles;
+  if (tiles) drawThumbnail($("chooser-picture"), tiles);
+  const asked = [...$("chooser-legend").querySelectorAll("select")].map((select) => select.name);
+  $("chooser-legend").append(...unknown.filter((key) => !asked.includes(key)).map(legendEntry));
+}
+
+/** Lets the designer say which tile a strange symbol or number is. */
+function legendEntry(key) {
+  const options = [new Option("?", ""), ...[...setup.art.names, "nothing"].map((name) => new Option(name))];
+  const select = element("select", { name: key }, ...options);
+  select.onchange = () => {
+    const others = Object.entries(opening.legend).filter(([other]) => other !== key);
+    opening.legend = Object.fromEntries(select.value ? [...others, [key, select.value]] : others);
+    return rereadChosen();
+  };
+  return element("label", {}, `${key} is`, select);
+}
+
+const rereadChosen = oneAtATime(async () => {
+  const { files, number, legend } = opening;
+  $("chooser-open").disabled = true;
+  opening.answer = await ask("open", { files, number, legend });
+  showChosen();
+});
+
+function connectFiles() {
+  $("open").onclick = () => $("file").click();
+  $("file").onchange = () => {
+    const chosen = [...$("file").files];
+    return openFiles(chosen).finally(() => ($("file").value = ""));
+  };
+  $("another").onclick = showChooser;
+  $("chooser-level").onchange = () => {
+    opening.number = Number($("chooser-level").value);
+    return rereadChosen();
+  };
+  $("chooser").onclose = () => $("chooser").returnValue === "open" && takeOpened();
+  $("save").onchange = async () => {
+    const format = $("save").value;
+    $("save").value = "";
+    const { files } = await ask("save", { format });
+    for (const [name, content] of Object.entries(files)) download(name, Uint8Array.from(atob(content), (byte) => byte.charCodeAt(0)));
+  };
+  $("export").onclick = async () => {
+    Object.assign($("export"), { disabled: true, ariaBusy: true });
+    const { text } = await ask("export", { run: runForExport() }).finally(() => Object.assign($("export"), { disabled: false, ariaBusy: false }));
+    download("run.html", text);
+  };
+}
