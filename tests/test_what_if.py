@@ -14,7 +14,7 @@ from torch import nn
 import whyrl
 from whyrl import WhyrlError
 from whyrl.atari.sticky import Sticky
-from whyrl.play.emulator import emulator
+from whyrl.play.emulator import kept
 from whyrl.play.moves import Moves
 
 
@@ -165,7 +165,7 @@ def test_our_sticky_actions_are_the_emulators(rng):
 
 def test_a_stored_atari_slice_branches_in_a_fresh_emulator(enduro, drive, tmp_path):
     drive[40:].save(tmp_path / "drive.npz")
-    emulator.cache_clear()
+    kept.clear()
     branch = whyrl.what_if(enduro, whyrl.Episode.load(tmp_path / "drive.npz"), 10, "LEFT", hold=5, steps=8)
     assert np.array_equal(branch.observations[0], drive.observations[50])
     assert not np.array_equal(branch.observations[5], drive.observations[55])

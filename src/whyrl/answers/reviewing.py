@@ -92,7 +92,7 @@ def _reviewed(replay: Replay, results: list[Explanation], count: int) -> Episode
     for loss in losses:
         if loss.step is not None and all(abs(loss.step - other) >= APART for other in steps):
             steps.append(loss.step)
-    steps = [*steps, *at_stake(replay, moves, count - len(steps), steps)][:count]
+    steps = [*steps, *at_stake(replay, moves, results[0].outputs, count - len(steps), steps)][:count]
     return with_hindsight(moves.kept_in(replay.episode) if moves else replay.episode, losses, steps)
 
 

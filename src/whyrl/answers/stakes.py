@@ -17,7 +17,9 @@ MOST_DRAWS = 4  # For one candidate.
 MOST_REPLAYED = 100_000  # Steps, in all, to reach the spells without an emulator.
 
 
-def at_stake(replay: Replay, moves: Moves | None, count: int, taken: Sequence[int] = ()) -> list[int]:
+def at_stake(
+    replay: Replay, moves: Moves | None, predictions: np.ndarray, count: int, taken: Sequence[int] = ()
+) -> list[int]:
     """Up to `count` steps, the most important first, away from each other and from those `taken`.
 
     What the episode itself shows makes a short list, and spells of random play decide among those.
@@ -25,7 +27,6 @@ def at_stake(replay: Replay, moves: Moves | None, count: int, taken: Sequence[in
     episode = replay.episode
     if count < 1 or episode.rewards is None:
         return []
-    predictions = replay.player.predict(episode)
     trials = count * (EMULATOR_TRIALS if replay.emulator else OTHER_TRIALS)
     if not replay.emulator:
         trials = max(count, min(trials, MOST_REPLAYED // (episode.first_step + len(episode))))

@@ -1,20 +1,24 @@
 """An Atari game that can be put back to any step of a run, from snapshots."""
 
 import atexit
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from whyrl.agent.agent import Agent
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.play.gym import GymWorld
+from whyrl.play.rollout import Step
+
+if TYPE_CHECKING:
+    from whyrl.atari.env import AtariEnv
 
 SPARSE = 96  # Snapshots spread over the run,
-RECENT = 40  # and those just before the steps that were last asked for. One takes about half a megabyte.
+RECENT = 96  # and those just before the steps that were last asked for. One takes up to a third of a megabyte.
 FIRST_STRIDE = 16
 Advance = Callable[[GymWorld, int], object]  # Plays the step of that number.
 
@@ -22,40 +26,43 @@ Advance = Callable[[GymWorld, int], object]  # Plays the step of that number.
 class Emulator:
     """One game from one seed. Its snapshots lie along the actions that it was last given."""
 
-    def __init__(self, game: str, preprocessing: Preprocessing, seed: int) -> None:
-        from whyrl.atari.env import AtariEnv  # The emulator is slow to import.
-
-        self.env, self.seed, self.lock = AtariEnv(game, preprocessing, "rgb_array"), seed, RLock()
-        self._world: GymWorld | None = None
+    def __init__(self, world: GymWorld) -> None:
+        """`world` has just been reset."""
+        self.world, self.env, self._lock = world, cast("AtariEnv", world.env.unwrapped), RLock()
         self._path = np.zeros(0, np.int64)
         self._stride = FIRST_STRIDE
-        self._sparse: dict[int, Any] = {}
+        self._sparse: dict[int, Any] = {0: self.mark()}
         self._recent: dict[int, Any] = {}
 
     @contextmanager
-    def after(self, agent: Agent, path: np.ndarray, advance: Advance) -> Iterator[GymWorld]:
+    def after(self, path: np.ndarray, advance: Advance) -> Iterator[GymWorld]:
         """The game after the actions `path`, for one thread at a time."""
-        with self.lock:
-            if self._world is None:
-                self._world = GymWorld(agent, self.env, self.seed)
-                self._sparse[0] = self.mark()
+        with self._lock:
             self._follow(path)
             known = self._sparse | self._recent
             start = max(step for step in known if step <= len(path))
             self.restore(known[start])
             for step in range(start + 1, len(path) + 1):
-                advance(self._world, step - 1)
-                self._keep(step, len(path))
-            yield self._world
+                advance(self.world, step - 1)
+                self._keep(step, recent=len(path) - step < FIRST_STRIDE)
+            yield self.world
+
+    def watching(self, steps: Iterable[Step]) -> Iterator[Step]:
+        """Pass on a recording's steps, and take snapshots on the way, so that it need not be played twice."""
+        actions = []
+        for step in steps:
+            actions.append(step.actions[0])
+            self._keep(len(actions), recent=False)
+            yield step
+        self._path, self.world.notes = np.array(actions), False
+        _remember(self)
 
     def mark(self) -> Any:
-        assert self._world is not None
-        return self.env.snapshot(), self._world.info
+        return self.env.snapshot(), self.world.info
 
     def restore(self, mark: Any) -> None:
-        assert self._world is not None
-        snapshot, self._world.info = mark
-        self._world.observation = self.env.restore(snapshot)
+        snapshot, self.world.info = mark
+        self.world.observation = self.env.restore(snapshot)
 
     def _follow(self, path: np.ndarray) -> None:
         """Forget the snapshots that lie beyond the first difference."""
@@ -69,10 +76,10 @@ class Emulator:
         if len(differences) or len(path) > shared:
             self._path = path.copy()
 
-    def _keep(self, step: int, goal: int) -> None:
+    def _keep(self, step: int, *, recent: bool) -> None:
         if step % self._stride == 0:
             self._sparse[step] = self.mark()
-        elif goal - step < FIRST_STRIDE:
+        elif recent:
             self._recent[step] = self.mark()
         if len(self._recent) > RECENT:
             del self._recent[next(iter(self._recent))]
@@ -81,10 +88,20 @@ class Emulator:
             self._sparse = {step: mark for step, mark in self._sparse.items() if step % self._stride == 0}
 
 
-@lru_cache(maxsize=2)
-def emulator(game: str, preprocessing: Preprocessing, seed: int) -> Emulator:
-    """Questions about one episode come in a row, so its emulator is kept for the next."""
-    return Emulator(game, preprocessing, seed)
+kept: deque[Emulator] = deque(maxlen=2)  # Questions about one episode come in a row.
+atexit.register(kept.clear)  # The emulator's bindings complain of any that outlive the interpreter.
 
 
-atexit.register(emulator.cache_clear)  # The emulator's bindings complain of any that outlive the interpreter.
+def emulator(agent: Agent, game: str, preprocessing: Preprocessing, seed: int) -> Emulator:
+    from whyrl.atari.env import AtariEnv  # The emulator is slow to import.
+
+    for known in reversed(list(kept)):
+        if (known.env.game, known.env.preprocessing, known.world.first.seed) == (game, preprocessing, seed):
+            return known
+    return _remember(Emulator(GymWorld(agent, AtariEnv(game, preprocessing), seed)))
+
+
+def _remember(new: Emulator) -> Emulator:
+    new.env.render_mode = "rgb_array"
+    kept.append(new)
+    return new

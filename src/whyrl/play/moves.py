@@ -10,6 +10,7 @@ import numpy as np
 
 from whyrl.actions import Discrete
 from whyrl.agent.player import Player
+from whyrl.core.actions import Masks
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.hindsight import MOVES
@@ -25,6 +26,7 @@ MOST_TRACES = 128
 
 class _After(NamedTuple):
     shown: int  # A hash of the observation, the reward, and whether the game ended.
+    masks: Masks
     last: bool  # Play cannot go on.
     hidden: Any  # From an emulator: the rest of the state,
     mark: Any  # and a way back here.
@@ -143,7 +145,10 @@ class Moves:
         replay = self._replay
         assert replay is not None
         trace = self._traces.setdefault((step, action), [])
-        if depth == len(trace):
+        if depth == len(trace) and _on_record(replay, step, action, depth):
+            with replay.at(step + depth + 1) as game:  # This also moves the emulator on, for the next question.
+                trace.append(_seen(replay, game, replay.episode.rewards[step + depth], last=False))
+        elif depth == len(trace):
             following = replay.actions[np.arange(step + 1, step + LAG).clip(max=len(self) - 1)]
             actions = [action, *following]
             with replay.at(step) as game:
@@ -157,11 +162,23 @@ class Moves:
         return trace[depth]
 
 
+def _on_record(replay: Replay, step: int, action: int, depth: int) -> bool:
+    episode, stop = replay.episode, step + depth + 1
+    if not replay.emulator or action != replay.actions[step] or stop >= len(episode):
+        return False
+    return episode.rewards is not None and episode.ends is not None and not episode.ends[step:stop].any()
+
+
 def _played(replay: Replay, game: Game, actions: list[int]) -> _After:
-    """After the first of the actions."""
+    """After the first of the actions. The second must be allowed for play to go on."""
     (reward,), _, (going,) = game.step(np.array(actions[:1]))
+    after = _seen(replay, game, reward, last=not going)
+    stuck = len(actions) > 1 and after.masks is not None and not after.masks[0, actions[1]]
+    return after._replace(last=after.last or stuck)
+
+
+def _seen(replay: Replay, game: Game, reward: float, *, last: bool) -> _After:
     sight, emulator = game.observe(), replay.emulator
-    masks = () if sight.masks is None else sight.masks.tobytes()
-    shown = hash((reward, going, masks, *(batch.tobytes() for batch in sight.states.values())))
-    stuck = len(actions) > 1 and not replay.player.actions.allows(np.array(actions[1:2]), sight.masks).all()
-    return _After(shown, not going or stuck, emulator and emulator.env.hidden_state(), emulator and emulator.mark())
+    arrays = [*sight.states.values(), *([] if sight.masks is None else [sight.masks])]
+    shown = hash((reward, last, *(array.tobytes() for array in arrays)))
+    return _After(shown, sight.masks, last, emulator and emulator.env.hidden_state(), emulator and emulator.mark())

@@ -10,11 +10,12 @@ from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import check_size
 from whyrl.core.progress import track
 from whyrl.core.shortfall import shortfall
-from whyrl.environments.making import Env, opened
+from whyrl.environments.making import atari_game, opened
 from whyrl.graph.threads import one_thread
 from whyrl.loaders.loading import as_agent
 from whyrl.play.collecting import collect
 from whyrl.play.design import design, designs_levels
+from whyrl.play.emulator import Emulator
 from whyrl.play.gym import GymWorld
 from whyrl.play.rollout import EPSILON, Habit, rollout
 from whyrl.sensors import Features
@@ -52,7 +53,9 @@ def record(
     if settings:
         raise WhyrlError(f"{next(iter(settings))} is no option for {agent.name}, which is not a level agent.")
     with opened(source, agent.preprocessing, render=frames) as made:
-        return _play(agent, made, steps, seed, greedy, epsilon, frames)
+        world = GymWorld(agent, made, seed, restart=steps is not None, notes=True, frames=frames)
+        habit = Habit.of(world.player.actions, seed, greedy, epsilon)
+        return _play(agent, world, habit, steps, snapshots=bool(atari_game(source)))
 
 
 def env_of(agent: Agent, env: Any) -> Any:
@@ -62,12 +65,8 @@ def env_of(agent: Agent, env: Any) -> Any:
     return agent.env if env is None else env
 
 
-def _play(
-    agent: Agent, env: Env, steps: int | None, seed: int, greedy: bool | None, epsilon: float | None, frames: bool
-) -> Episode:
-    world = GymWorld(agent, env, seed, restart=steps is not None, notes=True, frames=frames)
+def _play(agent: Agent, world: GymWorld, habit: Habit, steps: int | None, *, snapshots: bool) -> Episode:
     player, first = world.player, world.first
-    habit = Habit.of(player.actions, seed, greedy, epsilon)
     state_bytes = sum(batch.nbytes for batch in first.states.values())
     limit = steps or min(MAX_STEPS, MAX_BYTES // state_bytes)
     check_size(f"An episode of {limit:,} such states", limit * state_bytes, MAX_BYTES)
@@ -78,7 +77,8 @@ def _play(
         feature_names=as_given(named) or [],
         origin=first.origin | habit.settings(),
     )
-    episode = collect(first, track(islice(rollout(player, world, habit), limit), "Playing", steps))
+    played = track(islice(rollout(player, world, habit), limit), "Playing", steps)
+    episode = collect(first, Emulator(world).watching(played) if snapshots else played)
     if habit.epsilon <= EPSILON and (note := shortfall(agent.metadata, episode)):
         episode.origin["notes"] = [note]
     return episode

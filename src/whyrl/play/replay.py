@@ -45,7 +45,7 @@ class Replay:
         self._preprocessing = episode.preprocessing or self.agent.preprocessing
         self._checked = 0  # Steps before this were compared once. After that, only the step arrived at is.
         game = atari_game(self._source)
-        self.emulator: Emulator | None = emulator(game, self._preprocessing, self.seed) if game else None
+        self.emulator: Emulator | None = emulator(self.agent, game, self._preprocessing, self.seed) if game else None
 
     @contextmanager
     def at(self, step: int, *, frames: bool = False) -> Iterator[Game]:
@@ -79,7 +79,7 @@ class Replay:
     @contextmanager
     def _reached(self, number: int, frames: bool) -> Iterator[Game]:
         if self.emulator:
-            with self.emulator.after(self.agent, self._path[:number], self._advance) as world:
+            with self.emulator.after(self._path[:number], self._advance) as world:
                 yield world
             return
         with self._anew(frames) as game:
