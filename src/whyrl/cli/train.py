@@ -9,7 +9,12 @@ from whyrl.cli import options as o
 
 
 def train(
-    game: Annotated[str, Argument(help="An Atari game, or a level environment such as zelda-turtle.")],
+    game: Annotated[
+        str,
+        Argument(
+            help="An Atari game, a level environment such as zelda-turtle or zelda-controllable, or a .toml game."
+        ),
+    ],
     output: Annotated[Path, Option("--output", "-o", help="A .safetensors file.")],
     steps: Annotated[int | None, Option(help="Steps to train for. [default: as for the bundled agents]")] = None,
     seed: o.Seed = 0,

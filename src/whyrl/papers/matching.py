@@ -1,7 +1,7 @@
 """The damaged-level experiment: do the maps from before the first action agree with what the agent then does?"""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,18 @@ from whyrl.sensors.tiles import tiles_sensor
 
 STEPS = 100
 TOP = 8
-MEASURES = ("match, top 1", f"match, top {TOP}", "match, upper half", "predicts the edit", "finds the damage")
+METHODS = ("action-based", "reward-based", "forecast")
+MATCHES = ("match, top 1", f"match, top {TOP}", "match, upper half")  # The paper's measure, for three senses of high.
+FAIR_MEASURES = ("predicts the edit", "finds the damage", "points at the next change")
+MEASURES = (*MATCHES, *FAIR_MEASURES)
+
+
+class Standing(NamedTuple):
+    """How one kind of map does in each case."""
+
+    rank: np.ndarray  # Of the damaged cell, with ties averaged. Higher is more salient.
+    high: np.ndarray  # `(cases, 3)`: whether that cell is high, in the senses of `MATCHES`.
+    top: np.ndarray  # The most salient cell.
 
 
 def experiment(agent: Agent, each: int, rng: np.random.Generator) -> tuple[dict[str, Any], list[Level]]:
@@ -36,23 +47,22 @@ def experiment(agent: Agent, each: int, rng: np.random.Generator) -> tuple[dict[
     standing = {name: _standing(maps, cases.cells, rng) for name, maps in _maps(agent, levels, positions, rng).items()}
     results: dict[str, Any] = {}
     for mode in ("greedy", "sampled"):
+        forecasts = explain(agent, levels, "forecast", greedy=mode == "greedy", reasons=False).maps
+        standing["forecast"] = _standing(forecasts, cases.cells, np.random.default_rng(0))
         boards.start(everyone, cases.tiles, rng)
         boards.positions[:] = positions
         outcome = play_out(agent, boards, rng, greedy=mode == "greedy", steps=STEPS)
         edited = outcome.edited.reshape(len(everyone), -1)[everyone, cases.cells]
         groups = {"all": everyone, **{kind: everyone[cases.kinds == kind] for kind in KINDS if kind in cases.kinds}}
-        results[mode] = {
-            kind: {
-                "cases": len(chosen),
-                "edited": float(edited[chosen].mean()),
-                "repaired": float(outcome.solved[chosen].mean()),
-                "maps": {
-                    name: _measures(ranks[chosen], edited[chosen], cases.bases[chosen] if kind == "all" else None)
-                    for name, ranks in standing.items()
-                },
+        results[mode] = {}
+        for kind, chosen in groups.items():
+            bases = cases.bases if kind == "all" else None
+            measured = {
+                name: _measures(standing[name], edited, outcome.first_edit, chosen, bases)
+                for name in dict.fromkeys([*METHODS, *standing])
             }
-            for kind, chosen in groups.items()
-        }
+            shares = {"edited": float(edited[chosen].mean()), "repaired": float(outcome.solved[chosen].mean())}
+            results[mode][kind] = {"cases": len(chosen), **shares, "maps": measured}
     return results, levels
 
 
@@ -67,30 +77,37 @@ def _maps(agent: Agent, levels: list[Level], positions: np.ndarray, rng: np.rand
     }
 
 
-def _standing(maps: np.ndarray, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each damaged cell: its rank with ties averaged, and whether it is high in each of three senses.
-
-    Ties at the edge of the top fall at random, and a cell at its map's minimum is never high.
-    """
+def _standing(maps: np.ndarray, cells: np.ndarray, rng: np.random.Generator) -> Standing:
+    """Ties at the edge of the top fall at random, and a cell at its map's minimum is never high."""
     flat = maps.reshape(len(maps), -1).astype(float)
     own, low, high = flat[np.arange(len(flat)), cells], flat.min(1), flat.max(1)
     above, tied = (flat > own[:, None]).sum(1), (flat == own[:, None]).sum(1)
     place = np.where(own > low, above + rng.integers(tied), np.inf)
-    return np.stack([-above - (tied - 1) / 2, place < 1, place < TOP, own > (low + high) / 2], 1)
+    top = ((flat == high[:, None]) * rng.spawn(1)[0].uniform(1, 2, flat.shape)).argmax(1)
+    return Standing(-above - (tied - 1) / 2, np.stack([place < 1, place < TOP, own > (low + high) / 2], 1), top)
 
 
-def _measures(standing: np.ndarray, edited: np.ndarray, bases: np.ndarray | None) -> dict[str, Any]:
-    def measure(number: int, chosen: Any = slice(None)) -> float:
-        ranks, high, did = standing[chosen, 0], standing[chosen, 1:].astype(bool), edited[chosen]
-        return (
-            _auc(ranks, did) if number == 3 else float((high[:, 1] if number == 4 else high[:, number] == did).mean())
-        )
+def _measures(
+    standing: Standing, edited: np.ndarray, first_edit: np.ndarray, cases: np.ndarray, bases: np.ndarray | None
+) -> dict[str, Any]:
+    """Each of `MEASURES` over those cases. With `bases`, intervals come from resampling whole finished levels."""
+
+    def measure(name: str, resampled: Any = slice(None)) -> float:
+        chosen = cases[resampled]
+        if name == "predicts the edit":
+            return _auc(standing.rank[chosen], edited[chosen])
+        if name == "finds the damage":
+            return float(standing.high[chosen, 1].mean())
+        if name == "points at the next change":
+            changed = chosen[first_edit[chosen] >= 0]
+            return float(np.mean(standing.top[changed] == first_edit[changed])) if len(changed) else np.nan
+        return float(np.mean(standing.high[chosen, MATCHES.index(name)] == edited[chosen]))
 
     found: dict[str, Any] = {}
-    for number, name in enumerate(MEASURES):
-        known = bool(np.isfinite(measure(number)))
-        low, high = interval(partial(measure, number), bases) if known and bases is not None else (None, None)
-        found[name] = {"mean": measure(number) if known else None, "low": low, "high": high}
+    for name in MEASURES:
+        known = bool(np.isfinite(measure(name)))
+        low, high = interval(partial(measure, name), bases) if known and bases is not None else (None, None)
+        found[name] = {"mean": measure(name) if known else None, "low": low, "high": high}
     return found
 
 

@@ -22,7 +22,7 @@ from whyrl.levels.representation import Representation
 from whyrl.loaders import networks
 from whyrl.loaders.loading import load
 from whyrl.methods.explaining import explain
-from whyrl.papers.matching import MEASURES, experiment
+from whyrl.papers.matching import FAIR_MEASURES, MEASURES, METHODS, experiment
 from whyrl.papers.output import table, write_results
 from whyrl.play.playouts import play_out
 from whyrl.sensors.tiles import tiles_sensor
@@ -45,7 +45,7 @@ def reproduce(path: PathLike, models: str | None = None, each: int = 50, seed: i
         for game, own in agents.items()
     }
     matches, levels = experiment(zelda, each, rng)
-    seconds = {method: _seconds(zelda, levels, method) for method in ("action-based", "reward-based")}
+    seconds = {method: _seconds(zelda, levels, method) for method in METHODS}
     _draw(folder, salient, matches["greedy"]["all"]["maps"], seconds)
     edits = [(game, name, *found.values()) for game, own in salient.items() for name, found in own.items()]
     tables = [
@@ -95,7 +95,7 @@ def _salient_edits(agent: Agent, episodes: int, rng: np.random.Generator) -> dic
 
 def _seconds(agent: Agent, levels: list[Level], method: str) -> float:
     start = time.process_time()
-    explain(agent, levels, method)
+    explain(agent, levels, method, **({"reasons": False} if method == "forecast" else {}))
     return (time.process_time() - start) / len(levels)
 
 
@@ -112,7 +112,7 @@ def _match_table(agent: str, mode: str, found: dict[str, Any]) -> str:
 
 
 def _kind_table(mode: str, found: dict[str, Any]) -> str:
-    columns = [(method, measure) for measure in MEASURES[-2:] for method in ("action-based", "reward-based")]
+    columns = [(method, measure) for measure in FAIR_MEASURES for method in METHODS]
     rows = [
         (
             kind,
@@ -132,7 +132,7 @@ def _draw(folder: Path, salient: dict[str, Any], maps: dict[str, Any], seconds: 
     def bars(name: str, groups: dict[str, dict[str, Any]], label: str, width: float, limit: float | None = 1) -> None:
         made, plots = charts.figure(len(groups), width)
         for plot, (title, values) in zip(plots, groups.items(), strict=True):
-            own = [key.endswith("based") or key.startswith(("model", "zelda")) for key in values]
+            own = [key in METHODS or key.startswith(("model", "zelda")) for key in values]
             colours = [charts.COLOURS[n] if ours else charts.CONTROL for n, ours in enumerate(own)]
             plot.bar_label(
                 plot.barh(list(values), [v or 0 for v in values.values()], color=colours), fmt=" %.2g", fontsize=9

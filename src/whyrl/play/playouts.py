@@ -24,6 +24,7 @@ class Playout:
         self.solved = np.zeros(count, bool)
         self.tiles = boards.tiles.copy()  # The last levels.
         self.edited = np.zeros(boards.tiles.shape, bool)  # The cells that were ever changed.
+        self.first_edit = np.full(count, -1)  # The first of them, in reading order's numbers.
         self._boards, self._rng, self._on_edit, self._live = boards, rng, on_edit, np.arange(count)
         self._loops = [Loops(boards.view.representation) for _ in range(count)] if greedy else []
 
@@ -42,6 +43,8 @@ class Playout:
             self._on_edit(self.tiles[live][edits], changed[edits])
         self.tiles[live], self.solved[live] = boards.tiles[live], solved
         self.edited[live] |= changed
+        first = edits & (self.first_edit[live] < 0)
+        self.first_edit[live[first]] = changed.reshape(len(live), -1)[first].argmax(1)
         ends = solved | spent
         if self._loops:
             ends |= [self._loops[n].closed_by(boards.tiles[n], tuple(boards.positions[n])) for n in live]
