@@ -5,7 +5,7 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-BUNDLED = ("enduro", "spaceinvaders", "mspacman", "zelda", "zelda-controllable")
+BUNDLED = ("enduro", "spaceinvaders", "mspacman", "zelda", "zelda-controllable", "binary-controllable")
 
 
 def bundled_path(name: str) -> Path:
