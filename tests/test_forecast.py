@@ -69,7 +69,7 @@ def test_the_forecast_is_what_play_gives(representation, rng):
     boards.start(np.arange(count), level.tiles, rng)
     boards.positions[:], boards.max_steps = level.position, 1000
     played = play_out(agent, boards, rng)
-    result = whyrl.explain(agent, whyrl.sensors.Tiles.of(view).episode([level]), "forecast")
+    result = whyrl.explain(agent, level, "forecast", locks=locks)
     np.testing.assert_allclose(result.maps[0], played.edited.mean(0), atol=0.03)
     assert not result.maps[0][locks].any()
     assert result.maps.sum() == pytest.approx(1)

@@ -73,7 +73,7 @@ def test_the_checklist_planes_show_each_gap():
         ("zelda", (7, 11), {"enemies": (9, 15), "path-length": (18, None)}),
         ("zelda", (12, 18), {"enemies": (6, 10), "path-length": (30, None)}),
         ("zelda", (7, 7), {"enemies": 0}),
-        # ("binary", (14, 14), {"path-length": 45}),
+        ("binary", (14, 14), {"path-length": 45}),
         # ("sokoban", (5, 5), {}),
     ],
 )
@@ -93,7 +93,7 @@ def test_the_network_makes_the_decisions(generator):
     assert all(whyrl.record(scrambled, seed=seed, steps=40).levels[-1].problems() for seed in range(3))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "objects"])  # That one is for images.
 def test_every_method_explains_a_generator_at_any_size(generator, method):
     episode = whyrl.record(generator, size=(5, 8), steps=2)
     quick = {"rise": {"masks": 40}, "shapley": {"parts": [np.s_[:3], np.s_[3:]], "baseline": 0}}
@@ -121,6 +121,21 @@ def test_locks_hold_and_are_stored(name, rng, tmp_path):
         for action in episode.actions:
             world.step(np.array([action]))
     assert world.levels == episode.levels
+
+
+def test_explain_takes_criteria_and_locks_for_any_method(generator, tmp_path):
+    level, asked = whyrl.Level.parse(FINISHED, "zelda"), {"criteria": {"enemies": (1, 3)}, "locks": np.eye(7, 11) > 0}
+    played = whyrl.record(generator, level=level, **asked)[:1].unplayed()
+    for method in ("forecast", "z+"):
+        result = whyrl.explain(generator, level, method, **asked)
+        assert np.array_equal(result.maps, whyrl.explain(generator, played, method).maps)
+        result.save(tmp_path / "result.npz")
+    assert "there are 4 enemies" in str(whyrl.explain(generator, level, "forecast", **asked).reasons[0])
+
+
+def test_bare_observations_of_any_size_give_the_same_chances(generator):
+    episode = whyrl.record(generator, size=(6, 9), locks=np.eye(6, 9) > 0, steps=3)
+    assert np.array_equal(generator.predict(episode.observations), generator.predict(episode))
 
 
 def test_a_generator_leaves_a_finished_level_alone(generator):

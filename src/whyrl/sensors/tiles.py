@@ -30,6 +30,7 @@ class Tiles(Sensor):
     unit = "tile"
     default_method = "action-based"
     windowed = True
+    options = ("criteria", "locks")
 
     @classmethod
     def of(cls, view: Representation) -> Self:
@@ -79,6 +80,12 @@ class Tiles(Sensor):
         """The episode, with its levels observed anew through this view."""
         seen = self.episode(levels_of(episode))
         return episode.changed(states=seen.states, masks=seen.masks, sensors=seen.sensors)
+
+    def asked(self, episode: Episode, criteria: Any = None, locks: Any = None, **_: Any) -> Episode:
+        """With some criteria changed, and with these locks in place of the episode's own."""
+        if criteria is None and locks is None:
+            return episode
+        return Tiles.of(self.view.asked(criteria, locks)).seeing(episode)
 
     @cached_property
     def _actions(self) -> Discrete:
@@ -152,14 +159,6 @@ class Tiles(Sensor):
 def levels_of(episode: Episode) -> list[Level]:
     """The level behind each state."""
     return (episode.levels or [])[: len(episode)]
-
-
-def asked(episode: Episode, criteria: Any, locks: Any) -> Episode:
-    """An episode of levels, with some criteria changed and with other locks. None changes nothing."""
-    if criteria is None and locks is None:
-        return episode
-    view = tiles_sensor(episode.sensors, "criteria= or locks=", "leaving it out").view
-    return Tiles.of(view.asked(criteria, locks)).seeing(episode)
 
 
 def tiles_sensor(sensors: Any, needed_by: str, instead: str) -> Tiles:
