@@ -43,6 +43,7 @@ class Settings:
     reinforcement: float = 0.5
     entropy: float = 0.08  # Falls to three tenths.
     gamma: float = 0.93
+    locked_faults: float = 0.7  # The share of repairs in which the wrong tile is itself locked.
 
     round_steps = 2000
 
@@ -87,9 +88,10 @@ class Trainer:
 
     def _drills(self, rng: np.random.Generator) -> Iterator[Drill]:
         while True:
-            sizes = self.scope.sizes(DRILLS, rng)
-            counts = [max(4, self.settings.cells // (rows * columns)) for rows, columns in sizes]
-            drills = [Drill(self.scope, size, count, rng) for size, count in zip(sizes, counts, strict=True)]
+            drills = []
+            for size in self.scope.sizes(DRILLS, rng):
+                count = max(4, self.settings.cells // (size[0] * size[1]))
+                drills.append(Drill(self.scope, size, count, self.settings.locked_faults, rng))
             yield from drills * (DRILL_UPDATES // DRILLS)
 
     def _tensor(self, array: np.ndarray) -> Tensor:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyrl.levels.game import EMPTY, WALL, Game, Size
-from whyrl.levels.goal import Goal
+from whyrl.levels.goal import Goal, gaps
 from whyrl.levels.overlays import observe
 from whyrl.levels.scope import Scope
 
@@ -11,13 +11,15 @@ REPAIRS = 0.35  # The chance that a level just finished is damaged and set again
 USUAL_STARTS = 0.6  # The share of new levels with the game's own mix of tiles. The rest range from blank to dense.
 LOCKS_IN_REPAIRS, LOCKS_IN_NEW_LEVELS = 0.5, 0.15
 MOST_LOCKED = 0.4
+DAMAGES = 40  # Random edits, from which a fault to lock is chosen.
 
 
 class Drill:
     """Boards of one size, each with its own criteria and locks. One that is over starts again at once."""
 
-    def __init__(self, scope: Scope, size: Size, count: int, rng: np.random.Generator) -> None:
+    def __init__(self, scope: Scope, size: Size, count: int, locked_faults: float, rng: np.random.Generator) -> None:
         self.scope, self.size, self.rng, self.game = scope, size, rng, scope.brief.facts
+        self.locked_faults = locked_faults
         self.tiles, self.locks = np.zeros((count, *size), np.int8), np.zeros((count, *size), bool)
         self.stats = np.zeros((count, len(self.game.stats)), np.int64)
         self.goals = [Goal(scope.brief)] * count
@@ -46,6 +48,8 @@ class Drill:
         return over
 
     def _start(self, board: int, *, repair: bool) -> None:
+        if repair and self.locked_faults and self.rng.random() < self.locked_faults and self._lock_a_fault(board):
+            return
         rng, tiles = self.rng, self.tiles[board]
         for _ in range(100):  # Until there is something to do.
             if repair:
@@ -62,6 +66,25 @@ class Drill:
         locked = rng.random() < (LOCKS_IN_REPAIRS if repair else LOCKS_IN_NEW_LEVELS)
         self.locks[board] = _new_locks(tiles, rng) if locked else False
         self.changes[board] = 0
+
+    def _lock_a_fault(self, board: int) -> bool:
+        """Damage a finished level with one tile and lock it, so that the rest must give way. False if none harms it.
+
+        Each criterion is as likely to be broken as any other, or rare faults would hardly ever be practised.
+        """
+        rng, tiles, goal = self.rng, self.tiles[board], self.goals[board]
+        cells, new = rng.integers((tiles.size, len(self.game.tiles)), size=(DAMAGES, 2)).T
+        stats = goal.after(tiles, self.stats[board], cells[:, None], new[:, None])
+        unmet = np.add(*gaps(stats, goal.ranges)) > 0
+        faults = np.where(unmet.any(1), unmet.argmax(1), -1)  # The first, as later ones may only wait for it.
+        if faults.max() < 0:
+            return False
+        chosen = rng.choice(np.flatnonzero(faults == rng.choice(np.unique(faults[faults >= 0]))))
+        tiles.flat[cells[chosen]] = new[chosen]
+        self.locks[board] = _new_locks(tiles, rng) & (tiles <= WALL)
+        self.locks[board].flat[cells[chosen]] = True
+        self.stats[board], self.shortfalls[board], self.changes[board] = stats[chosen], goal.shortfall(stats[chosen]), 0
+        return True
 
 
 def _new_level(game: Game, size: Size, rng: np.random.Generator) -> np.ndarray:

@@ -20,11 +20,11 @@ RECIPES = {
             (16, 20),
             {"enemies": Span(0, 24, 0.2), "nearest-enemy": Span(1, 8, 0.14), "path-length": Span(6, 80, 0.45)},
         ),
-        {"steps": 600_000},
+        {"steps": 800_000},
     ),
     "binary-controllable": Recipe(
         Scope(Brief("binary"), (5, 5), (16, 20), {"path-length": Span(4, 160, 0.5)}),
-        {"steps": 700_000, "tries": 48},
+        {"steps": 700_000, "tries": 48, "locked_faults": 0},
     ),
     "sokoban-controllable": Recipe(
         Scope(Brief("sokoban"), (5, 5), (7, 7), {"crate": Span(1, 3, 1), "sol-length": Span(6, 40, 0.9)}),
@@ -33,6 +33,7 @@ RECIPES = {
             "width": 48,
             "cells": 1600,
             "tries": 4,
+            "locked_faults": 0,
             "imitation": 0.3,
             "reinforcement": 1.0,
             "entropy": 0.04,
