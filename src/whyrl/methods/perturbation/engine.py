@@ -71,7 +71,7 @@ def engine_for(graph: Graph, source: Op, output: Op) -> Engine | None:
     uses = Counter(below for op in path for below in op.inputs)
     stage_of, layers, slopes = {source: 0}, [], [1.0]
     for op in path:
-        if isinstance(op, ops.Layer) and op.inputs[0] in stage_of:
+        if isinstance(op, ops.Layer) and op.suits_kernels and op.inputs[0] in stage_of:
             stage_of[op] = len(slopes)
             layers.append(op)
             slopes.append(1.0)
