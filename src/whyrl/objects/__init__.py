@@ -1,5 +1,6 @@
-"""The things on an Atari screen: finding them, following them and taking them out. It knows nothing of agents.
+"""The things in a picture: finding them, following them and taking them out. It knows nothing of agents.
 
-`patches` splits a screen by colour, `survey` learns from an episode what moves and what is usual, `watching` and
-`tracking` follow things from screen to screen, `removal` gives the input without them, and `kinds` names them.
+On an Atari game's raw screens, `patches` splits a screen by colour, and `survey` learns from a `sample` of an episode
+what moves and what is usual. `watching` and `tracking` follow things from screen to screen, `clips` and `removal` give
+the input without them, and `kinds` names them. `segments` does a rougher job on any other image.
 """

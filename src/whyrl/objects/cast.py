@@ -12,8 +12,8 @@ from whyrl.core.episode import Episode
 from whyrl.objects.films import film_of, game_of, survey_of
 from whyrl.objects.hiding import Hider
 from whyrl.objects.kinds import Kinds, Thing, listed
-from whyrl.objects.survey import Survey
-from whyrl.objects.watching import READOUT, Watcher
+from whyrl.objects.survey import READOUT, Survey
+from whyrl.objects.watching import Watcher
 
 BURSTS, BURST = 48, 3  # Kinds are learnt from this many runs of this many frames.
 

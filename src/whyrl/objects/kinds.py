@@ -8,8 +8,7 @@ import numpy as np
 
 from whyrl.core.errors import WhyrlError, unknown
 from whyrl.objects.known import DRIVING, KNOWN, Name
-from whyrl.objects.survey import CROWD
-from whyrl.objects.watching import READOUT
+from whyrl.objects.survey import CROWD, READOUT
 from whyrl.objects.words import COLOUR_WORDS, Box, Mention, colour_word, place, place_from
 
 NOUNS = ("dot", "dots", "line", "block", "shape")

@@ -3,8 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass
 
-from whyrl.objects.survey import CROWD, ITEM, MOVING
-from whyrl.objects.watching import READOUT
+from whyrl.objects.survey import CROWD, ITEM, MOVING, READOUT
 
 ANY = range(2**16)
 STILL = (ITEM, CROWD, READOUT)

@@ -8,10 +8,10 @@ from whyrl.atari.screens import UNKNOWN
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.kernels.jit import helper, kernel
 from whyrl.objects.patches import BOX, HASH, Row, find_patches, flanks, look_of, neighbours, root, unite
-from whyrl.objects.survey import ANY_INK, CROWD, ITEM, MOVING, SCENERY, Survey
+from whyrl.objects.readouts import ANY_INK
+from whyrl.objects.survey import CROWD, ITEM, MOVING, READOUT, SCENERY, Survey
 from whyrl.objects.tracking import Tracker
 
-READOUT = 4  # One more role.
 THING = np.dtype(
     [
         ("track", np.int64),  # The same for one object on every screen.
@@ -195,7 +195,9 @@ def _read(
     screen: np.ndarray, survey: Survey, behind: np.ndarray, paints: np.ndarray, count: int
 ) -> tuple[np.ndarray, int]:
     """The readouts that differ from their usual look. A row that differs for the most part shows another scene."""
-    things, found = np.zeros(len(survey.boxes), THING), 0
+    things, found, covered = np.zeros(len(survey.boxes), THING), 0, np.zeros(screen.shape, np.bool_)
+    for p in range(count):
+        covered[paints[p].row, paints[p].column] = True
     for number in range(len(survey.boxes)):
         thing, (top, left, bottom, right) = things[found], survey.boxes[number]
         start = count
@@ -203,8 +205,8 @@ def _read(
             if 2 * _differences(behind[y], survey.usual[y]) > screen.shape[1]:
                 continue
             for x in range(left, right):
-                usual, uncovered = survey.usual[y, x], screen[y, x] == behind[y, x]
-                if screen[y, x] != usual and uncovered and usual != UNKNOWN and survey.readouts[y, x] == number + 1:
+                usual, own = survey.usual[y, x], survey.readouts[y, x] == number + 1 and not covered[y, x]
+                if own and usual != screen[y, x] and usual != UNKNOWN:
                     paints[count].row, paints[count].column, paints[count].colour = y, x, usual
                     thing.colour = screen[y, x]
                     count += 1
@@ -219,5 +221,5 @@ def _read(
 def _differences(a: np.ndarray, b: np.ndarray) -> int:
     count = 0
     for x in range(len(a)):
-        count += a[x] != b[x]
+        count += a[x] != b[x] and b[x] != UNKNOWN
     return count
