@@ -1,6 +1,7 @@
 """The metrics, and what each tells."""
 
 METRICS = {
+    "truth": "How well a map ranks the objects that the emulator can really take out of the game. Higher is better.",
     "selectivity": "The share of pixels that holds 90% of a map. Lower is more selective.",
     "insertion": "How soon the output returns as pixels are put back, most salient first. Higher is better.",
     "deletion": "How soon the output goes as pixels are blacked out, most salient first. Lower is better.",

@@ -41,5 +41,10 @@ def _edges(query: Query) -> Arrays:
     return query.maps(maps)
 
 
+def _size(query: Query) -> Arrays:
+    return query.maps(lambda sense: np.ones((len(query), *sense.sensor.map_shape), np.float32))
+
+
+SIZE = Method("size", _size, "The same everywhere, so that an object's sum is its size.", "sign", reads_graph=False)
 RANDOM = Method("random", _random, "Uniform noise, new for each state, action and agent.", "sign", reads_graph=False)
 EDGES = Method("edges", _edges, "Edges in the input; for features, their size.", "sign", reads_graph=False)

@@ -13,19 +13,23 @@ import torch
 import whyrl
 from whyrl.agent.agent import Agent
 from whyrl.agent.player import Player
+from whyrl.atari.screens import SCREENS
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.core.files import PathLike, make_folder
 from whyrl.evaluation import sweep
 from whyrl.evaluation.catalogue import METRICS
-from whyrl.evaluation.controls import EDGES, RANDOM
-from whyrl.evaluation.metrics import Trial
+from whyrl.evaluation.cheats import CHEATS, REMOVALS, has_truth, with_removals
+from whyrl.evaluation.controls import EDGES, RANDOM, SIZE
+from whyrl.evaluation.metrics import MEASURES, Trial, Values
 from whyrl.evaluation.report import Report
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.threads import one_thread
 from whyrl.loaders.loading import as_agent
+from whyrl.methods.baselines import usual_states
 from whyrl.methods.default import default_method
 from whyrl.methods.own import find
+from whyrl.objects.cast import Cast
 from whyrl.play.recording import record
 from whyrl.sensors.tiles import levels_of
 
@@ -45,7 +49,7 @@ def evaluate(
     scheduler: str | None = None,
     cache: PathLike | None = None,
 ) -> Report:
-    """Score each method on each agent, beside the `random` and `edges` controls.
+    """Score each method on each agent, beside the controls `random`, `edges` and, for the metric `truth`, `size`.
 
     methods: names, functions, or pairs of either and its options.
     states: to use in place of play. Otherwise agents of one environment share the states that the first
@@ -60,29 +64,60 @@ def evaluate(
     played: dict[str, list[Episode]] = {}
     trials: dict[str, Trial] = {}
     layout: dict[tuple[str, str], list[list[str]]] = {}  # The keys of each episode's parts.
+    found: dict[str, dict[str, Values]] = {}
     report = Report()
     for agent in players:
-        world = repr((agent.env, agent.preprocessing))
-        if states is None and world not in played:
-            played[world] = [_play(agent, steps, each) for each in seeds]
-        met = [agent.meet(run) for run in (played[world] if states is None else [states])]
+        world = repr((agent.env, agent.preprocessing)) if states is None else "given"
+        if world not in played:
+            played[world] = [_play(agent, steps, each) for each in seeds] if states is None else [states]
+            if "truth" in chosen:
+                played[world] = [_with_truth(agent, run, asked=metrics is not None) for run in played[world]]
+        met = [agent.meet(run) for run in played[world]]
         player, runs = met[0][0], [episode for _, episode in met]
-        parts = [[_bare(run[start : start + PART]) for start in range(0, len(run), PART)] for run in runs]
         identity, portable = fingerprint_of(agent, player), replace(agent, env=None)
-        for label, (method, options) in _methods(methods, player, seed).items():
-            middle = len(runs[0]) // 2
-            example = Trial(agent, runs[0][middle : middle + PART], method, options, seed).result[:1]
-            report.examples.setdefault(agent.name, {})[label] = example
+        for label, (method, options) in _methods(methods, player, runs[0], seed).items():
             job = whyrl.__version__, identity, source_of(method), cloudpickle.dumps((method, options)), seed
-            layout[agent.name, label] = [[_key(job, part) for part in run] for run in parts]
-            for key, part in zip(chain(*layout[agent.name, label]), chain(*parts), strict=True):
-                trials[key] = Trial(portable, part, method, options, seed)
-    found = sweep.run(trials, chosen, make_folder(cache) if cache else None, workers, scheduler)
+            parts = [_trials(Trial(agent, run, method, options, seed), job, portable) for run in runs]
+            layout[agent.name, label] = [list(run) for run in parts]
+            own = dict(chain.from_iterable(run.items() for run in parts))
+            if method is SIZE:  # It serves one metric, and costs next to nothing.
+                found |= {key: {"truth": MEASURES["truth"](trial)} for key, trial in own.items()}
+                continue
+            trials |= own
+            middle = len(runs[0]) // 2
+            example = replace(next(iter(own.values())), agent=agent, episode=runs[0][middle : middle + PART])
+            report.examples.setdefault(agent.name, {})[label] = example.result[:1]
+    found |= sweep.run(trials, chosen, make_folder(cache) if cache else None, workers, scheduler)
     for (name, label), keys in layout.items():
         for metric in chosen:
-            for row in found[keys[0][0]][metric]:
+            for row in found[keys[0][0]].get(metric, ()):
                 report.add(name, label, row, [np.concatenate([found[key][metric][row] for key in run]) for run in keys])
     return report
+
+
+def _with_truth(agent: Agent, states: Any, *, asked: bool) -> Any:
+    if isinstance(states, Episode) and has_truth(states):
+        return with_removals(states)
+    if asked:
+        raise WhyrlError(
+            f"The metric truth needs an episode that whyrl recorded in one of these games: {', '.join(CHEATS)}. "
+            f"{agent.name}'s states are not that. Choose other metrics."
+        )
+    return states
+
+
+def _trials(whole: Trial, job: tuple[Any, ...], portable: Agent) -> dict[str, Trial]:
+    """A run's parts by their keys. A method that compares with usual states gets those of the whole run."""
+    run, options = whole.episode, whole.options
+    name = find(whole.method).name if isinstance(whole.method, str) else ""
+    if name in ("shapley", "objects") and options.get("baseline") is None:
+        cast = Cast.of(run, options.get("names")) if name == "objects" and options.get("parts") is None else None
+        options = {**options, "baseline": cast or usual_states(whole.request, options.get("seed", 0)).episode}
+        job = (*job, _key(job, run))
+    parts = [run[start : start + PART].changed(screens=None) for start in range(0, len(run), PART)]  # No frames.
+    return {
+        _key((*job, n), part): Trial(portable, part, whole.method, options, whole.seed) for n, part in enumerate(parts)
+    }
 
 
 def _metrics(given: str | Sequence[str] | None) -> list[str]:
@@ -93,15 +128,11 @@ def _metrics(given: str | Sequence[str] | None) -> list[str]:
     return chosen
 
 
-def _bare(part: Episode) -> Episode:
-    """Workers have no use for frames."""
-    return part.changed(screens=None)
-
-
 def _key(job: tuple[Any, ...], part: Episode) -> str:
     """Everything that a method may read, such as the tiles of a level that lie outside the agent's window."""
     kept = [array for sensor in part.sensors.values() for array in sensor.store(part).values()]
-    return sweep.fingerprint(*job, part.sensors, *part.states.values(), part.masks, part.memories, *kept)
+    sources = SCREENS in part.extras, has_truth(part) and (part.seed, part.first_step)
+    return sweep.fingerprint(*job, part.sensors, *part.states.values(), part.masks, part.memories, *kept, *sources)
 
 
 def listed_arguments(given: Any) -> list[Any]:
@@ -127,10 +158,12 @@ def _play(agent: Agent, steps: int, seed: int) -> Episode:
     return agent.meet(levels)[1]
 
 
-def _methods(given: Any, player: Player, seed: int) -> dict[str, tuple[Any, dict[str, Any]]]:
+def _methods(given: Any, player: Player, run: Episode, seed: int) -> dict[str, tuple[Any, dict[str, Any]]]:
     controls = {"random": (RANDOM, {"seed": seed}), "edges": (EDGES, {})}
+    if REMOVALS in run.extras:
+        controls["size"] = SIZE, {}
     found: dict[str, tuple[Any, dict[str, Any]]] = {}
-    for entry in listed_arguments(given or _usual_methods(player)):
+    for entry in listed_arguments(given or _usual_methods(player, run)):
         method, options = entry if isinstance(entry, tuple) else (entry, {})
         if method not in controls:
             label = " ".join([find(method).name, *(f"{key}={value}" for key, value in options.items())])
@@ -139,7 +172,7 @@ def _methods(given: Any, player: Player, seed: int) -> dict[str, tuple[Any, dict
     return found | controls
 
 
-def _usual_methods(player: Player) -> list[str]:
+def _usual_methods(player: Player, run: Episode) -> list[str]:
     """Those that work on this agent."""
     first = default_method(player).name
     if first == "action-based":
@@ -150,7 +183,8 @@ def _usual_methods(player: Player) -> list[str]:
         return [first, "occlusion"]
     if player.actions.kind != "discrete":
         return [first, "z+", "gradient"]
-    return [first, "z+", "contrast", "gradient"]
+    papers = [first, "z+", "contrast", "gradient"]
+    return ["objects", *papers] if SCREENS in run.extras else papers
 
 
 def fingerprint_of(agent: Agent, player: Player) -> str:

@@ -11,7 +11,8 @@ from whyrl.agent.agent import Agent
 from whyrl.agent.player import Player
 from whyrl.core.episode import Episode
 from whyrl.core.explanation import Explanation
-from whyrl.evaluation import insertion, sanity, similarity
+from whyrl.evaluation import insertion, sanity, similarity, truth
+from whyrl.evaluation.cheats import REMOVALS
 from whyrl.graph.mode import plain_float32
 from whyrl.methods.explaining import explain_episode
 from whyrl.methods.own import find
@@ -59,6 +60,12 @@ def _maps(result: Explanation) -> np.ndarray:
     return maps[0] if len(maps) == 1 else np.hstack([each.reshape(len(each), -1) for each in maps])
 
 
+def _truth(trial: Trial) -> Values:
+    if REMOVALS not in trial.episode.extras:
+        return {}
+    return truth.against_truth(trial.request.player, trial.result, _maps(trial.result))
+
+
 def _selectivity(trial: Trial) -> Values:
     return {"selectivity": similarity.selectivity(_maps(trial.result))}
 
@@ -103,6 +110,7 @@ def _time(trial: Trial) -> Values:
 
 
 MEASURES = {
+    "truth": _truth,
     "selectivity": _selectivity,
     "insertion": _insertion,
     "deletion": _deletion,

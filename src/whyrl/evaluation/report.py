@@ -10,7 +10,7 @@ import numpy as np
 
 from whyrl.core.explanation import Explanation
 from whyrl.core.files import PathLike, atomic, check_output
-from whyrl.evaluation.statistics import summarise
+from whyrl.evaluation.statistics import summarise, summarise_pairs
 
 VERSION = 1
 SUFFIXES = (".html", ".csv", ".json")
@@ -25,11 +25,15 @@ class Report:
     examples: dict[str, dict[str, Explanation]] = field(default_factory=dict, repr=False)
 
     def add(self, agent: str, method: str, metric: str, episodes: list[np.ndarray]) -> None:
-        """A state's number is the mean of the defined points of its curve."""
+        """Each state has a number, a curve whose defined points are averaged, or pairs that are correlated."""
         row: dict[str, Any] = {"agent": agent, "method": method, "metric": metric}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            row |= summarise([np.nanmean(values, 1) if values.ndim == 2 else values for values in episodes])
-            if episodes[0].ndim == 2:
+            if episodes[0].ndim == 1:
+                row |= summarise(episodes)
+            elif episodes[0].ndim == 3:
+                row |= summarise_pairs(episodes)
+            else:
+                row |= summarise([np.nanmean(curves, 1) for curves in episodes])
                 row["curve"] = [None if np.isnan(y) else y for y in np.nanmean(np.concatenate(episodes), 0).tolist()]
         self.rows.append(row)
 

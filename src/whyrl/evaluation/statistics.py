@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from whyrl.core.errors import require
+from whyrl.evaluation.similarity import correlation
+
 RESAMPLES = 1000
 
 
@@ -18,16 +21,39 @@ def interval(statistic: Callable[[np.ndarray], float], groups: np.ndarray) -> tu
 
 
 def summarise(episodes: Sequence[np.ndarray]) -> dict[str, float | int | None]:
-    """Neighbouring states are alike, so runs of about the square root of an episode are resampled together."""
-    runs = [
-        number * 10**6 + np.arange(len(values)) // max(1, round(len(values) ** 0.5))
-        for number, values in enumerate(episodes)
-    ]
+    """The mean of a number for each state, which is NaN where it is undefined."""
     everything = np.concatenate(episodes)
     defined = np.isfinite(everything)
-    values, groups = everything[defined], np.concatenate(runs)[defined]
-    mean = float(values.mean()) if len(values) else None
-    low, high = interval(lambda chosen: values[chosen].mean(), groups)
-    if mean is not None and low is not None and high is not None:
-        low, high = min(low, mean), max(high, mean)
-    return {"mean": mean, "low": low, "high": high, "n": len(values), "undefined": int((~defined).sum())}
+    values, counts = everything[defined], {"n": int(defined.sum()), "undefined": int((~defined).sum())}
+    if not len(values):
+        return {"mean": None, "low": None, "high": None, **counts}
+    return {**_estimate(float(values.mean()), lambda chosen: values[chosen].mean(), _runs(episodes)[defined]), **counts}
+
+
+def summarise_pairs(episodes: Sequence[np.ndarray]) -> dict[str, float | int | None]:
+    """Spearman's correlation over all the pairs of all the states, `(states, pairs, 2)` with NaN for none."""
+    rank, everything = require("scipy.stats", "evaluate").rankdata, np.concatenate(episodes)
+    defined = np.isfinite(everything).all(2)
+    pairs, groups = everything[defined], _runs(episodes).repeat(defined.sum(1))
+
+    def statistic(chosen: np.ndarray) -> float:
+        first, second = rank(pairs[chosen], axis=0).T
+        return float(correlation(first[None], second[None])[0])
+
+    whole = statistic(np.arange(len(pairs))) if len(pairs) > 1 else np.nan
+    if np.isnan(whole):
+        return {"mean": None, "low": None, "high": None, "n": 0, "undefined": len(pairs)}
+    return {**_estimate(whole, statistic, groups), "n": len(pairs), "undefined": 0}
+
+
+def _estimate(whole: float, statistic: Callable[[np.ndarray], float], groups: np.ndarray) -> dict[str, float | None]:
+    low, high = interval(statistic, groups)
+    if low is None or high is None:
+        return {"mean": whole, "low": None, "high": None}
+    return {"mean": whole, "low": min(low, whole), "high": max(high, whole)}
+
+
+def _runs(episodes: Sequence[np.ndarray]) -> np.ndarray:
+    """Neighbouring states are alike, so runs of about the square root of an episode are resampled together."""
+    sizes = [len(values) for values in episodes]
+    return np.concatenate([n * 10**6 + np.arange(size) // max(1, round(size**0.5)) for n, size in enumerate(sizes)])

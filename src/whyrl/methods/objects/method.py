@@ -100,7 +100,10 @@ def _finder(request: Request, parts: Any, names: Any, baseline: Any, seed: int) 
     if parts is not None and names is not None:
         raise WhyrlError("names= is for the objects that are found. Name your own regions with parts={name: region}.")
     film = film_of(episode) if parts is None else None
-    if film and (cast := Cast.of(episode if baseline is None else baseline, names)):
+    cast = (
+        baseline if isinstance(baseline, Cast) else film and Cast.of(episode if baseline is None else baseline, names)
+    )
+    if film and cast:
         if cast.survey.usual.shape != film[0].screens.shape[1:] or game_of(episode) != cast.kinds.game:
             raise WhyrlError(f"baseline must be an episode of the same game, {episode.env}.")
         return OnScreens(episode, film, cast)
