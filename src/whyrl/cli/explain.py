@@ -1,7 +1,7 @@
 """`whyrl explain`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,6 +11,11 @@ from whyrl.cli.level_file import Legend, LevelFile, start_from
 from whyrl.cli.loading import Loading, with_loading
 from whyrl.core.errors import WhyrlError
 from whyrl.levels.game import size_text
+
+if TYPE_CHECKING:
+    from whyrl import Agent, Episode, Explanation
+
+STEPS = 1000
 
 
 @with_loading
@@ -33,35 +38,56 @@ def explain(
 ) -> None:
     """Let an agent play, and show why it did what it did."""
     from whyrl.play.design import designs_levels
-    from whyrl.show import check_request
+    from whyrl.show import MOMENTS, check_request
+    from whyrl.show.summary import summary
 
-    check_request(output, palette, highlights)
-    methods: list[tuple[Any, dict[str, Any]]] = [*map(o.method, method or [])] or [(None, {})]
-    player = loading.load(agent)
-    play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
-    view = designs_levels(player)
-    if level:
-        if view is None:
-            raise WhyrlError(f"--level is for level agents, and {player.name} is not one. Try: whyrl explain zelda")
-        saved = start_from(level, legend, view.rules)
-        play = {**saved, **play, "criteria": {**saved.get("criteria", {}), **play.get("criteria", {})}}
-        if play["level"].tiles.shape != view.rules.size and not view.wide:
-            sizes = size_text(play["level"].tiles.shape), size_text(view.rules.size)
-            print("The level is {}; the agent was trained on {}, and sees only the tiles around it.".format(*sizes))
+    suffix = check_request(output, palette, highlights)
+    methods = [o.method(text) for text in method or []]
     if whole_game and steps is not None:
         raise WhyrlError("Give either --steps or --whole-game.")
-    steps = 1000 if steps is None and not whole_game and view is None else steps
-    for length in (1, steps):  # One step first, so that a method that cannot work says so at once.
-        episode = whyrl.record(player, steps=length, **play)
-        results = [whyrl.explain(player, episode, name, **options) for name, options in methods]
+    player = loading.load(agent)
+    play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
+    if level:
+        play = _from_level(player, level, legend, play)
+    if steps is None and not whole_game and not designs_levels(player):
+        steps = STEPS
+    if methods:  # One step first, so that a method that cannot work says so at once.
+        _explained(player, whyrl.record(player, steps=1, **play), methods)
+    results = _explained(player, whyrl.record(player, steps=steps, **play), methods)
+    if highlights or suffix in (".html", ".npz"):
+        results = whyrl.review(player, results, moments=highlights or MOMENTS)
     whyrl.save(results, output, palette=palette, highlights=highlights)
-    print(
-        f"Explained {len(episode):,} steps with a total reward of {episode.rewards.sum():g}. {episode.outcome}".strip()
-    )
-    if episode.levels and view:
-        print(
-            episode.levels[-1],
-            *episode.levels[-1].problems(view.rules.adjusted(play.get("criteria")).criteria),
-            sep="\n",
-        )
-    print(f"Wrote {output}")
+    print(summary(results), f"Wrote {output}", sep="\n")
+
+
+def _from_level(agent: "Agent", file: Path, legend: list[str] | None, play: dict[str, Any]) -> dict[str, Any]:
+    from whyrl.play.design import designs_levels
+
+    view = designs_levels(agent)
+    if view is None:
+        raise WhyrlError(f"--level is for level agents, and {agent.name} is not one. Try: whyrl explain zelda")
+    saved = start_from(file, legend, view.rules)
+    if saved["level"].tiles.shape != view.rules.size and not view.wide:
+        sizes = size_text(saved["level"].tiles.shape), size_text(view.rules.size)
+        print("The level is {}; the agent was trained on {}, and sees only the tiles around it.".format(*sizes))
+    return {**saved, **play, "criteria": {**saved.get("criteria", {}), **play.get("criteria", {})}}
+
+
+def _explained(agent: "Agent", episode: "Episode", methods: list[tuple[str, dict[str, Any]]]) -> list["Explanation"]:
+    """Without methods: the reasons, and beside them the agent's default map."""
+    if methods:
+        return [whyrl.explain(agent, episode, name, **options) for name, options in methods]
+    usual = whyrl.explain(agent, episode)
+    if usual.reasons:
+        return [usual]
+    try:
+        return [whyrl.explain(agent, episode, _reasoning_method(usual.episode)), usual]
+    except WhyrlError as error:
+        print(f"There is a map, but no reasons: {error}")
+        return [usual]
+
+
+def _reasoning_method(episode: "Episode") -> str:
+    if episode.levels:
+        return "forecast"
+    return "objects" if any(sensor.fine_grained for sensor in episode.sensors.values()) else "shapley"

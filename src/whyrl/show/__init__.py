@@ -17,7 +17,7 @@ from whyrl.show import film, pictures, viewer
 from whyrl.show.adapters import adapters_for
 from whyrl.show.colours import palette_named
 from whyrl.show.panels import panels_for
-from whyrl.show.story import Story
+from whyrl.show.story import MOMENTS, Story
 from whyrl.storage import archive
 
 VIDEOS, SHEETS = (".mp4", ".gif"), (".png", ".pdf", ".svg")
@@ -54,7 +54,7 @@ def save(
             _write_video(story, chosen, highlights, draft, suffix[1:], rate)
         else:
             with draft.open("w", encoding="utf-8", errors="replace") as file:
-                file.writelines(viewer.page(story, palette, highlights or viewer.MOMENTS, rate))
+                file.writelines(viewer.page(story, palette, highlights or MOMENTS, rate))
 
 
 def check_request(path: PathLike, palette: str, highlights: int | None) -> str:

@@ -11,7 +11,7 @@ from whyrl.show import pictures
 from whyrl.show.colours import ACCENT, BAD, BRIGHT, DIM, GOLD, GOOD, WELL
 from whyrl.show.highlights import CONTEXT, clip
 from whyrl.show.marks import enlarged, outlined
-from whyrl.show.story import Moment, Story
+from whyrl.show.story import Moment, Story, futures
 from whyrl.show.text import MARGIN, blank, paragraph, stack, strip
 
 TIMELINE = 22  # Pixels.
@@ -68,10 +68,10 @@ def _both_futures(story: Story, step: int, loss: Loss, height: int, width: int) 
         half = (width - pictures.GAP) // 2
         left, right = (enlarged(each, room - 52, half) for each in (screen, other))
         left = outlined(left, story.outlines(step) if step == loss.step else [])
-        sides = ("What happened", BAD, loss.action_text, left), ("What would have", GOOD, loss.instead_text, right)
+        sides = zip(("What happened", "What would have"), (BAD, GOOD), futures(loss), (left, right), strict=True)
         wide = min(half, max(left.shape[1], 200))
         titled = [
-            stack([strip(wide, 16, (title, colour)), strip(wide, 13, (f"after {action}", DIM)), pixels], 0)
+            stack([strip(wide, 16, (title, colour)), strip(wide, 13, (action, DIM)), pixels], 0)
             for title, colour, action, pixels in sides
         ]
         body = stack(titled, 1, pictures.GAP)

@@ -18,7 +18,7 @@ class Key:
     """An entry of a legend."""
 
     text: str
-    shape: str  # "fill" and "ramp" stand for layers. The marks are "ring", "hatch" and "inset".
+    shape: str  # "fill" and "ramp" stand for layers. The marks are "ring", "hatch", "inset" and "lock".
     colour: Colour
     meaning: str = ""
     sign: int = 1
@@ -45,6 +45,8 @@ def _entry(key: Key, width: int) -> np.ndarray:
         pen.ellipse(box, outline=key.colour, width=3)
     elif key.shape == "hatch":
         hatch(pen, MARGIN, top, SWATCH, (*key.colour, 255))
+    elif key.shape == "lock":
+        image.paste(padlock(SWATCH + 2), (MARGIN - 1, top - 1), padlock(SWATCH + 2))
     elif key.shape == "inset":
         pen.rectangle(box, (240, 235, 220), key.colour, 2)
     else:
@@ -58,3 +60,14 @@ def hatch(pen: ImageDraw.ImageDraw, x: int, y: int, side: int, colour: tuple[int
     for k in np.linspace(0, side, 5)[1:]:
         pen.line((x, y + k, x + k, y), colour, 1 + (side > 20))
         pen.line((x + k, y + side, x + side, y + k), colour, 1 + (side > 20))
+
+
+@lru_cache(maxsize=8)
+def padlock(side: int) -> Image.Image:
+    """White, on a dark disc."""
+    image = Image.new("RGBA", (96, 96))
+    pen = ImageDraw.Draw(image)
+    pen.ellipse((0, 0, 95, 95), (38, 41, 56))
+    pen.rounded_rectangle((33, 17, 62, 60), 14, outline="white", width=8)
+    pen.rounded_rectangle((25, 42, 70, 75), 6, "white")
+    return image.resize((side, side), Image.Resampling.LANCZOS)

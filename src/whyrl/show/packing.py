@@ -25,6 +25,10 @@ class Series:
     def describe(self) -> dict[str, Any]:
         return {"shape": self.like.shape, "type": self.like.dtype.name, "coding": "plain"}
 
+    def until(self, stop: int) -> "Series":
+        """The same, with zeros from that step on."""
+        return type(self)(lambda step: self.at(step) if step < stop else np.zeros_like(self.like), self.like)
+
     def pack(self, steps: range) -> bytes:
         """Empty if none of the steps has an array."""
         arrays = [self.at(step) for step in steps]

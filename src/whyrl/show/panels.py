@@ -58,7 +58,7 @@ def panels_for(results: Sequence[Explanation], palette: str = "paper") -> list[P
     titles = []
     for result, agent in zip(results, agents, strict=True):
         peers = [other for other in results if other.method == result.method]
-        words = [result.label, *_own_options(result, peers)]
+        words = [result.about.get("title", result.label), *_own_options(result, peers)]
         if _has_own_action(result, peers):
             words.append(f"for {action_words(result.action_space, result.actions[0], result.component)}")
         titles.append(" ".join(words) + (f" · {agent}" if len(set(agents)) > 1 else ""))

@@ -31,7 +31,7 @@ def panel(shown: Panel, step: int) -> np.ndarray:
 
 
 def _map(adapter: Adapter, step: int) -> np.ndarray:
-    pixels = adapter.picture(step)
+    pixels = adapter.framed(step)
     width = max(pixels.shape[1], NARROWEST)
     name = [strip(width, 13, (adapter.name, DIM))] if adapter.name else []
     return stack([*name, pixels, legend(adapter.keys(step), width)], 0, 4)

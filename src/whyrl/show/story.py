@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from whyrl.core.explanation import Explanation
 from whyrl.core.hindsight import Loss, losses_of, moments_of
 from whyrl.core.phrases import phrase
 from whyrl.core.reason import Part
@@ -15,11 +16,13 @@ from whyrl.show.marks import Box, screen_box
 from whyrl.show.panels import Panel
 from whyrl.show.text import percent, short
 
+MOMENTS = 5
 MOST_TOTALS = 8
 MARKS = {  # What each mark on a timeline is called.
     "life": "lost a life",
     "end": "game over",
     "random": "random move",
+    "edit": "changed by hand",
 }
 
 
@@ -88,16 +91,7 @@ class Story:
 
     @cached_property
     def totals(self) -> list[tuple[str, float]]:
-        """The largest kinds' shares of the whole episode's effects."""
-        totals = self.result.totals if self.result.reasons else {}
-        whole = sum(totals.values())
-        if not whole:
-            return []
-        shares = [(kind, total / whole) for kind, total in totals.items()]
-        if len(shares) <= MOST_TOTALS:
-            return shares
-        rest = shares[MOST_TOTALS - 1 :]
-        return [*shares[: MOST_TOTALS - 1], (f"{len(rest)} others", sum(share for _, share in rest))]
+        return shares_of(self.result) if self.result.reasons and not self.episode.levels else []
 
     @cached_property
     def choices(self) -> dict[str, Choices]:
@@ -117,7 +111,20 @@ class Story:
         ends = never if episode.ends is None or episode.levels else episode.ends
         lost = never if episode.lives is None else np.append(np.diff(episode.lives.astype(int)) < 0, False) & ~ends
         random = never if episode.explored is None else episode.explored
-        return {kind: np.flatnonzero(steps).tolist() for kind, steps in zip(MARKS, (lost, ends, random), strict=True)}
+        found = {"life": lost, "end": ends, "random": random}
+        return {kind: np.flatnonzero(steps).tolist() for kind, steps in found.items()} | {"edit": list(self._edits)}
+
+    @cached_property
+    def _edits(self) -> dict[int, str]:
+        """What a designer did before some steps, in a run from the studio."""
+        notes = self.episode.origin.get("step_notes", {})
+        moved = {int(step) - self.episode.first_step: note for step, note in notes.items()}
+        return {step: note for step, note in moved.items() if 0 <= step < len(self)}
+
+    def edited(self, step: int) -> list[list[int]]:
+        """The row and column of each tile that was changed by hand."""
+        cells = self.episode.extras.get("edited")
+        return [] if cells is None else np.argwhere(cells[step]).tolist()
 
     @cached_property
     def _games(self) -> np.ndarray:
@@ -147,7 +154,8 @@ class Story:
 
     def events(self, step: int) -> list[tuple[str, str]]:
         """Each with its kind."""
-        events = [(kind, text.capitalize()) for kind, text in MARKS.items() if step in self._marked[kind]]
+        texts = {kind: text.capitalize() for kind, text in MARKS.items()} | {"edit": self._edits.get(step, "")}
+        events = [(kind, text) for kind, text in texts.items() if step in self._marked[kind]]
         if any(loss.step == step for loss in self.losses):
             events.append(("mistake", "Last chance"))
         return events
@@ -204,3 +212,19 @@ class Story:
         if self.space.outputs == "q":
             return Curve("outlook", outlook, tops)
         return Curve("top rating", "its rating of its best action", tops)
+
+
+def shares_of(result: Explanation) -> list[tuple[str, float]]:
+    """The largest kinds' shares of the whole episode's effects."""
+    totals = result.totals
+    whole = sum(totals.values())
+    shares = [(kind, total / whole) for kind, total in totals.items()] if whole else []
+    if len(shares) <= MOST_TOTALS:
+        return shares
+    rest = shares[MOST_TOTALS - 1 :]
+    return [*shares[: MOST_TOTALS - 1], (f"{len(rest)} others", sum(share for _, share in rest))]
+
+
+def futures(loss: Loss) -> tuple[str, str]:
+    """What to write over the future that happened, and over the one that would have."""
+    return f"It {loss.action_text}", f"Made to {loss.instead_text}"

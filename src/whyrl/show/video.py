@@ -20,16 +20,15 @@ def write_video(frames: Iterable[np.ndarray], path: Path, kind: str, fps: int) -
     with av.open(f"file:{path}", "w", kind, options=options) as container:
         if kind == "mp4":
             stream = container.add_stream("libx264", fps, {"preset": "superfast", "crf": "21"})
-            stream.pix_fmt = "yuv420p"
             for tag, value in COLOUR_TAGS.items():
                 setattr(stream.codec_context, tag, value)
         else:
             stream = container.add_stream("gif", fps)
-            stream.pix_fmt = "pal8"
         for number, pixels in enumerate(frames):
             frame = _yuv(pixels) if kind == "mp4" else _indexed(pixels)
             if number == 0:
-                stream.width, stream.height = frame.width, frame.height
+                codec = stream.codec_context
+                codec.width, codec.height, codec.pix_fmt = frame.width, frame.height, frame.format.name
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
 

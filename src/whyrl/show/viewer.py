@@ -18,23 +18,24 @@ from whyrl.show.marks import enlarged
 from whyrl.show.packing import BLOCK, Series
 from whyrl.show.pages import LOOK, as_script, asset, jpeg_url, png_url
 from whyrl.show.panels import Panel, differences, panels_for
-from whyrl.show.story import MARKS, Story
+from whyrl.show.story import MARKS, MOMENTS, Story, futures
 from whyrl.show.text import percent
 
 VERSION = 2
-MOMENTS = 5
 LONGEST_SIDE = 480
 SCRIPTS = ("draw.js", "store.js", "forms.js", "sections.js", "timeline.js", "viewer.js")
 
 
 def page(story: Story, palette: str = "paper", moments: int = MOMENTS, fps: int | None = None) -> Iterator[str]:
     extra = differences(story.panels, palette)
-    panels, count = [*story.panels, *extra], len(story)
-    series = _screens(story) | _maps(panels)
+    panels = [*story.panels, *extra]
+    count = len(story.episode.levels or story)  # A run that designs a level ends on one more, which has no map.
+    series = _screens(story) | _maps(panels, len(story))
     about = {
         **_episode(story, moments),
         "version": VERSION,
         "fps": fps or story.lead.adapters[0].fps,
+        "steps": count,
         "block": BLOCK,
         "panels": [_panel(panel) | {"optional": panel in extra} for panel in panels],
         "lead": panels.index(story.lead),
@@ -50,7 +51,8 @@ def page(story: Story, palette: str = "paper", moments: int = MOMENTS, fps: int 
     for start in track(range(0, count, BLOCK), "Writing", -(-count // BLOCK)):
         steps = range(start, min(start + BLOCK, count))
         packed = {name: each.pack(steps) for name, each in series.items()}
-        packed["words"] = zlib.compress(as_script([_words(story, panels, step) for step in steps]).encode())
+        words = [_words(story, panels, step) if step < len(story) else _last_words(story, panels) for step in steps]
+        packed["words"] = zlib.compress(as_script(words).encode())
         texts = {name: base64.b64encode(data).decode() for name, data in packed.items() if data}
         yield f'<script class="block" type="application/json">{as_script(texts)}</script>\n'
     yield tail.replace("/* scripts */", "".join(map(asset, SCRIPTS)))
@@ -80,7 +82,7 @@ def _episode(story: Story, moments: int) -> dict[str, Any]:
     return {
         "agent": " and ".join(story.choices),
         "env": episode.env,
-        "steps": len(story),
+        "played": len(story),
         "reasoned": bool(story.result.reasons),
         "notes": episode.origin.get("notes", []),
         "curve": curve and {"name": curve.name, "meaning": curve.meaning, "values": _rounded(curve.values)},
@@ -91,7 +93,7 @@ def _episode(story: Story, moments: int) -> dict[str, Any]:
             {
                 "step": story.steps_of(loss).start,
                 "sentence": str(loss),
-                "actions": [loss.action_text, loss.instead_text],
+                "actions": futures(loss),
             }
             for loss in story.losses
         ],
@@ -133,14 +135,14 @@ def _screens(story: Story) -> dict[str, Series]:
     return {"screen": screen, "other": type(screen)(lambda step: small(story.other_screen(step)), screen.like)}
 
 
-def _maps(panels: Sequence[Panel]) -> dict[str, Series]:
+def _maps(panels: Sequence[Panel], count: int) -> dict[str, Series]:
     """A sensor's arrays are called `what/sensor`, and a map's `panel/what/sensor`."""
     series: dict[str, Series] = {}
     for adapter in panels[0].adapters:
         series |= {f"{what}/{adapter.name}": each for what, each in adapter.scenery().items()}
     for number, panel in enumerate(panels):
         for adapter in panel.adapters:
-            series |= {f"{number}/{what}/{adapter.name}": each for what, each in adapter.series().items()}
+            series |= {f"{number}/{what}/{adapter.name}": each.until(count) for what, each in adapter.series().items()}
     return series
 
 
@@ -150,6 +152,7 @@ def _words(story: Story, panels: Sequence[Panel], step: int) -> dict[str, Any]:
     return {
         "headline": story.headline(step),
         "parts": [{"name": part.name, "box": story.box(part)} for part in story.parts(step)],
+        "edited": story.edited(step),
         "facts": story.facts(step),
         "events": story.events(step),
         "loss": loss and story.losses.index(loss),
@@ -160,3 +163,12 @@ def _words(story: Story, panels: Sequence[Panel], step: int) -> dict[str, Any]:
             for panel in panels
         ],
     }
+
+
+def _last_words(story: Story, panels: Sequence[Panel]) -> dict[str, Any]:
+    words, levels = _words(story, panels, len(story) - 1), story.episode.levels or []
+    for panel in words["panels"]:
+        panel |= {"subject": "No more moves", "note": ""}
+        panel["maps"] = [each | {"note": "", "outlines": [], "position": levels[-1].position} for each in panel["maps"]]
+    nothing: dict[str, Any] = {name: [] for name in ("parts", "edited", "facts", "events")}
+    return words | nothing | {"headline": story.episode.outcome, "choices": [[] for _ in story.choices]}

@@ -170,6 +170,10 @@ class Adapter:
         """uint8 `(rows, columns, 3)`, of the same size at every step."""
         raise NotImplementedError
 
+    def framed(self, step: int) -> np.ndarray:
+        """The picture, with whatever a reader needs round it."""
+        return self.picture(step)
+
     # On Matplotlib's axes.
 
     def plot(self, ax: Any, step: int, scales: list[Any]) -> None:

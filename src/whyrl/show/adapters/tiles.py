@@ -13,13 +13,14 @@ from whyrl.levels.level import Level
 from whyrl.show.adapters.base import Adapter
 from whyrl.show.colours import DIM, RAMPS, Colour, fractions, shade
 from whyrl.show.layers import Layer
-from whyrl.show.legend import Key, hatch
+from whyrl.show.legend import Key, hatch, padlock
 from whyrl.show.marks import outlined, plot_outlines
 from whyrl.show.packing import Series
-from whyrl.show.pages import FAINTEST, SUGGESTIONS, tile_art
-from whyrl.show.text import short
+from whyrl.show.pages import FAINTEST, SUGGESTIONS, png_url, tile_art
+from whyrl.show.text import blank, font, short
 
 AGENT: Colour = ImageColor.getrgb(art.AGENT)[:3]
+RULER = 20  # Pixels.
 INSET = RAMPS[1][-1]
 
 
@@ -43,6 +44,15 @@ class TilesAdapter(Adapter):
         unseen = self.explanation.unseen
         return unseen if unseen is not None and unseen.any() and self.explanation.best_tiles is None else None
 
+    @cached_property
+    def _locks(self) -> np.ndarray | None:
+        """For each step, the tiles that the agent may not change."""
+        locks = self.episode.extras.get("locks", self.sensor.view.locks)
+        return np.broadcast_to(locks, (len(self.episode), *self.sensor.map_shape)) if locks.any() else None
+
+    def locked(self, step: int) -> list[list[int]]:
+        return [] if self._locks is None else np.argwhere(self._locks[step]).tolist()
+
     def suggestions(self, step: int) -> list[tuple[int, int, int]]:
         """The row, the column and the tile to put there, for the strongest few."""
         best, (track,) = self.explanation.best_tiles, self.tracks(step)
@@ -52,9 +62,12 @@ class TilesAdapter(Adapter):
         cells = [divmod(place, track.shape[1]) for place in strongest if track.flat[place] > 0]
         return [(row, column, int(best[step, row, column])) for row, column in cells]
 
+    def _word(self, key: Key) -> str:
+        return "chance" if self.explanation.method == "forecast" else key.text
+
     def keys(self, step: int) -> list[Key]:
         keys = [
-            replace(key, text=f"{key.text}, 0 to {short(self.layers[0].scale)}", shape="ramp", meaning="")
+            replace(key, text=f"{self._word(key)} 0 to {short(self.layers[0].scale)}", shape="ramp", meaning="")
             for key in super().keys(step)
         ]
         if self.levels[0].position:
@@ -63,6 +76,8 @@ class TilesAdapter(Adapter):
             keys.append(Key("unseen", "hatch", DIM, "it cannot see these tiles"))
         if self.explanation.best_tiles is not None:
             keys.append(Key("suggested tile", "inset", RAMPS[1][2], "the small picture is what to put there"))
+        if self._locks is not None:
+            keys.append(Key("locked", "lock", DIM, "it may not change these tiles"))
         return keys
 
     @property
@@ -90,15 +105,36 @@ class TilesAdapter(Adapter):
             x, y = (column + 1) * side - side // 2 - 1, (row + 1) * side - side // 2 - 1
             image.paste(Image.fromarray(art.sprites(level.game, side // 2)[tile]), (x, y))
             pen.rectangle((x - 1, y - 1, x + side // 2, y + side // 2), outline=INSET, width=2)
+        lock = padlock(max(4, side * 2 // 5))
+        for row, column in self.locked(step):
+            image.paste(lock, (column * side + 1, row * side + 1), lock)
         if level.position:
             art.mark_agent(image, level.position, side)
         return outlined(np.array(image), self.outlines(step), 2)
+
+    def framed(self, step: int) -> np.ndarray:
+        """Sentences cite rows and columns by number."""
+        pixels, side = self.picture(step), art.tile_side(self.levels[step])
+        image = Image.fromarray(blank(pixels.shape[0] + RULER, pixels.shape[1] + RULER))
+        image.paste(Image.fromarray(pixels), (RULER, RULER))
+        pen, (rows, columns) = ImageDraw.Draw(image), self.rulers
+        for number in rows:
+            pen.text((RULER / 2, RULER + (number - 0.5) * side), str(number), DIM, font(10), "mm")
+        for number in columns:
+            pen.text((RULER + (number - 0.5) * side, RULER / 2), str(number), DIM, font(10), "mm")
+        return np.asarray(image)
+
+    @cached_property
+    def rulers(self) -> list[list[int]]:
+        """The rows and the columns that are numbered, from 1."""
+        every = next(n for n in (1, 2, 5, 10) if max(self.sensor.map_shape) <= 20 * n)
+        return [list(range(every, size + 1, every)) for size in self.sensor.map_shape]
 
     def rgba(self, layer: Layer, strength: float) -> tuple[float, ...]:
         return *fractions(shade(strength, layer.sign)), float(strength >= FAINTEST) * min(1, 2 * strength)
 
     def plot(self, ax: Any, step: int, scales: list[Any]) -> None:
-        """The axes count tiles."""
+        """The axes count tiles from 0, and are labelled from 1."""
         level, (shown,) = self.levels[step], self.shown(step)
         rows, columns = shown.shape
         extent = -0.5, columns - 0.5, rows - 0.5, -0.5
@@ -114,15 +150,23 @@ class TilesAdapter(Adapter):
             corner = column, column + 0.48, row + 0.48, row
             ax.imshow(art.sprites(level.game, 48)[tile], extent=corner, interpolation="none", zorder=2)
             ax.fill(*_square(row + 0.24, column + 0.24, 0.48), fill=False, edgecolor=fractions(INSET), zorder=2)
+        for row, column in self.locked(step):
+            ax.imshow(padlock(48), extent=(column - 0.48, column - 0.08, row - 0.08, row - 0.48), zorder=2)
         if level.position:
             turn = np.linspace(0, 2 * np.pi, 49)
             ax.plot(level.position[1] + 0.56 * np.cos(turn), level.position[0] + 0.56 * np.sin(turn), color=art.AGENT)
         plot_outlines(ax, self.outlines(step), extent)
         ax.set(xlim=extent[:2], ylim=extent[2:])
-        ax.set_axis_off()
+        for axis, numbers in zip((ax.yaxis, ax.xaxis), self.rulers, strict=True):
+            axis.set_ticks(np.subtract(numbers, 1), map(str, numbers))
+        ax.tick_params(length=0)
 
     def spec(self) -> dict[str, Any]:
-        return super().spec() | {"art": tile_art(self.levels[0].game)}
+        return super().spec() | {
+            "art": tile_art(self.levels[0].game),
+            "lock": png_url(np.asarray(padlock(48))),
+            "rulers": self.rulers,
+        }
 
     def series(self) -> dict[str, Series]:
         arrays = {"unseen": self._unseen, "best": self.explanation.best_tiles}
@@ -136,7 +180,7 @@ class TilesAdapter(Adapter):
         return {"tiles": Series(at, at(0))}
 
     def words(self, step: int) -> dict[str, Any]:
-        return super().words(step) | {"position": self.levels[step].position}
+        return super().words(step) | {"position": self.levels[step].position, "locked": self.locked(step)}
 
 
 def _square(row: float, column: float, side: float) -> np.ndarray:

@@ -107,12 +107,28 @@ class ImageForm extends Form {
 class LevelForm extends Form {
   root = element("canvas", { className: "picture", role: "img" });
   sheet = loadImage(this.spec.art.sheet);
+  lock = loadImage(this.spec.lock);
   ratio = this.spec.shape[1] / this.spec.shape[0];
 
-  /** A level alone, or with what `more` adds. */
+  /** A level alone, or with what `more` adds. On the context that is returned, one unit is one tile. */
   async paint(canvas, tiles, more = {}) {
-    const [rows, columns] = this.spec.shape;
-    return drawLevel(canvas, await this.sheet, about.look, { tiles, rows, columns, ...more });
+    const [[rows, columns], sheet, lock] = [this.spec.shape, await this.sheet, await this.lock];
+    const context = drawLevel(canvas, sheet, about.look, { tiles, rows, columns, ...more });
+    for (const [row, column] of more.locked ?? []) context.drawImage(lock, column + 0.02, row + 0.02, 0.4, 0.4);
+    return context;
+  }
+
+  /** Numbers a canvas's rows and columns, which sentences cite. */
+  addRulers(canvas) {
+    const ruled = element("div", { className: "ruled" });
+    canvas.replaceWith(ruled);
+    const numbers = this.spec.rulers.flatMap((list, axis) =>
+      list.map((number) => {
+        const at = `${(100 * (number - 0.5)) / this.spec.shape[axis]}%`;
+        return element("span", { ariaHidden: true, style: axis ? `left:${at};top:-8px` : `top:${at};left:-9px` }, number);
+      }),
+    );
+    ruled.append(canvas, ...numbers);
   }
 
   get tiles() {
@@ -122,7 +138,7 @@ class LevelForm extends Form {
   async draw() {
     const [best, unseen] = ["best", "unseen"].map((what) => this.data[this.seriesName(what)]);
     const { map, layers, words } = this;
-    await this.paint(this.root, this.tiles, { map, layers, best, unseen, position: words.position, opacity: settings().opacity });
+    await this.paint(this.root, this.tiles, { map, layers, best, unseen, position: words.position, locked: words.locked, opacity: settings().opacity });
     paintOutlines(this.root, words.outlines);
   }
 

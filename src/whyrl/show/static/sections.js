@@ -1,10 +1,11 @@
 // The parts of the page, from the top: the screen, the sentence and what happened, the maps, then the numbers.
 
 const paragraph = (className, ...children) => element("p", { className }, ...children);
+const ring = (context, [row, column], colour) => outline(context, column + 0.06, row + 0.06, 0.88, colour, 0.08);
 
-function swatchOf(key, colour) {
+function swatchOf(key, colour, { lock }) {
   const stops = [0, 0.1, 0.25, 0.5, 0.75, 1].map((x) => `${rgb(shade(x ** about.look.gamma, key.sign, about.look))} ${100 * x}%`);
-  const styles = { fill: `background:${rgb(colour)}`, ramp: `background:linear-gradient(90deg,${stops})` };
+  const styles = { fill: `background:${rgb(colour)}`, ramp: `background:linear-gradient(90deg,${stops})`, lock: `background:url(${lock}) 0/cover` };
   return element("i", { className: `swatch ${key.shape}`, style: styles[key.shape] ?? `color:${rgb(colour)}` });
 }
 
@@ -19,6 +20,7 @@ class MapView {
     const stage = element("div", { className: "stage" }, this.form.root, this.note);
     const legend = element("div", { className: "keys" }, ...this.keys);
     this.root = element("div", { className: `map ${spec.form}` }, ...name, stage, legend);
+    this.form.addRulers?.(this.form.root);
     probe.watch(this.form);
   }
 
@@ -39,7 +41,7 @@ class MapView {
     this.keys.forEach((entry, i) => {
       const colour = layers[i] ? this.form.colourOf(layers[i]) : keys[i].colour;
       const meaning = keys[i].meaning ? [": ", element("span", { className: "soft" }, keys[i].meaning)] : [];
-      entry.replaceChildren(swatchOf(keys[i], colour), element("span", {}, element("b", {}, words.keys[i]), ...meaning));
+      entry.replaceChildren(swatchOf(keys[i], colour, this.form.spec), element("span", {}, element("b", {}, words.keys[i]), ...meaning));
     });
     await this.form.show(data, words, step);
   }
@@ -89,6 +91,7 @@ class Screen {
     $("screen").hidden = !this.series && !form.paint;
     $("app").classList.toggle("no-screen", $("screen").hidden);
     if (!$("screen").hidden) $("app").style.setProperty("--screen", columns / rows);
+    for (const canvas of [$("real"), $("result")]) form.addRulers?.(canvas);
   }
 
   arrange({ loss, forked }) {
@@ -97,14 +100,18 @@ class Screen {
     if (loss === null) return;
     const { sentence, actions } = about.losses[loss];
     $("loss").textContent = sentence;
-    [$("real-action").textContent, $("other-action").textContent] = actions.map((action) => `after ${action}`);
+    [$("real-action").textContent, $("other-action").textContent] = actions;
   }
 
   async show(data) {
-    const { parts, forked } = data.words;
+    const { parts, forked, edited } = data.words;
     if ($("screen").hidden) return $("parts").replaceChildren();
     if (this.series) paintPicture($("real"), await pictureOf(data, this.series));
-    else await this.form.paint($("real"), this.form.tiles, { position: this.form.words.position });
+    else {
+      const { position, locked } = this.form.words;
+      const context = await this.form.paint($("real"), this.form.tiles, { position, locked });
+      for (const cell of edited) ring(context, cell, theme("accent"));
+    }
     $("parts").replaceChildren(...parts.map((part) => this.chip(part)));
     paintOutlines($("real"), parts.map((part) => part.box).filter(Boolean));
     if (forked) paintPicture($("other"), await pictureOf(data, "other"));
@@ -176,13 +183,12 @@ async function showEnding(form) {
   const { outcome, tiles, problems } = about.ending ?? {};
   $("ending").hidden = !about.ending;
   $("outcome").textContent = outcome;
-  $("result").hidden = $("verdict").hidden = !tiles;
+  $("last-level").hidden = $("verdict").hidden = !tiles;
   if (!tiles) return;
   $("verdict").textContent = problems.length ? "Still wrong, and ringed in red:" : "The level meets every criterion.";
   $("problems").replaceChildren(...problems.map(({ sentence }) => element("li", {}, sentence)));
-  $("result").style.setProperty("--ratio", form.ratio);
   const context = await form.paint($("result"), tiles);
-  for (const [row, column] of problems.flatMap((problem) => problem.cells)) outline(context, column + 0.06, row + 0.06, 0.88, "#d81f2a", 0.08);
+  for (const cell of problems.flatMap((problem) => problem.cells)) ring(context, cell, "#d81f2a");
 }
 
 /** Reads a map's value under the mouse, or where a finger last touched it. It follows the step. */

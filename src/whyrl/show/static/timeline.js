@@ -1,6 +1,6 @@
 // The timeline: a curve of how things stand, with the rewards below it and the events above.
 
-const MARK_COLOURS = { life: "bad", end: "ink", random: "soft", moment: "gold", mistake: "bad" };
+const MARK_COLOURS = { life: "bad", end: "ink", random: "soft", edit: "accent", moment: "gold", mistake: "bad" };
 const EDGE = 8; // Pixels. The slider's thumb stops as far from each end.
 
 /** Each mark as a path about the origin. */
@@ -9,6 +9,7 @@ const SHAPES = {
   mistake: "M0-5l5 5-5 5-5-5z",
   life: "M-4-5.5 0-1.5 4-5.5 5.5-4 1.5 0 5.5 4 4 5.5 0 1.5-4 5.5-5.5 4-1.5 0-5.5-4z",
   end: "M-1-6h9l-2 3 2 3h-7v6h-2z",
+  edit: "M-5 4l5-9 5 9z",
   random: "M-2 0a2 2 0 1 0 4 0a2 2 0 1 0-4 0",
 };
 
@@ -39,7 +40,7 @@ function drawTimeline() {
     const line = new Path2D();
     values.forEach((value, t) => line.lineTo(x(t), floor - 2 - ((floor - top - 2) * (value - low)) / (high - low || 1)));
     Object.assign(context, { strokeStyle: theme("accent"), lineWidth: 1.25, lineJoin: "round" }).stroke(line);
-    line.lineTo(x(about.steps - 1), floor);
+    line.lineTo(x(values.length - 1), floor);
     line.lineTo(x(0), floor);
     Object.assign(context, { fillStyle: theme("accent"), globalAlpha: 0.13 }).fill(line);
   }

@@ -133,7 +133,7 @@ function describe() {
   const maps = about.panels.flatMap((panel) => panel.maps);
   document.title = `${about.agent} · whyrl`;
   $("agent").textContent = about.agent;
-  const length = about.steps === 1 ? "1 step" : `${about.steps.toLocaleString("en")} steps`;
+  const length = about.played === 1 ? "1 step" : `${about.played.toLocaleString("en")} steps`;
   $("env").textContent = [about.env !== about.agent && about.env, length].filter(Boolean).join(" · ");
   $("notes").append(...about.notes.map((note) => paragraph("warning", note)));
   $("panels").append(...panels.map((panel) => panel.root));
