@@ -1,9 +1,10 @@
-"""Fixtures and helpers for tests in Chromium."""
+"""Fixtures and helpers for tests in a browser: Chromium, or for `firefox`, Firefox."""
 
 import os
 import shutil
 
 import pytest
+from firefox import firefox  # noqa: F401  This file is the plugin that offers it.
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -1,4 +1,4 @@
-"""The viewer in Chromium: what is drawn, and what is said."""
+"""The viewer in a browser: what is drawn, and what is said."""
 
 from dataclasses import replace
 
@@ -233,3 +233,26 @@ def test_large_frames_of_the_users_own_are_shown(page, tmp_path, rng):
     visit(page, f"{(tmp_path / 'run.html').as_uri()}#step=1")
     assert colour(page.locator("#real"), 0.5, 0.25) == pytest.approx([10, 200, 30], abs=4)
     assert (tmp_path / "run.html").stat().st_size < frames.nbytes / 5
+
+
+def test_firefox_draws_plays_and_goes_back(firefox, address, result, drive):
+    spots, step = with_reasons(with_spots(result)), "document.body?.dataset.step"
+    firefox.visit(f"{address}#step=50")
+    firefox.until(step, "50")
+    assert firefox.text("#headline") == "Reason 50."
+    assert firefox.colour("#real", 20.5 / 210, 80.5 / 160) == drive.frames[50, 20, 80].tolist()
+    assert firefox.colour(".stage canvas", *VALUE) == python_draws(spots, 50, VALUE)
+    firefox.click(".stage canvas", ADVANTAGE)
+    assert "advantage ≈ 0.01" in firefox.text("#tip")
+    firefox.click("#moments .mistake")
+    firefox.until(step, str(LOSS.step))
+    assert firefox.colour("#other", 0.5, 0.5) == [255, 0, 255]
+    firefox.click("#colourblind")
+    firefox.click("#scrub", (0.5, 0.9))
+    firefox.press("Space")
+    firefox.until("location.hash", "#step=69")
+    firefox.visit("about:blank")
+    firefox.back()
+    firefox.until(step, "69")
+    palette = "colourblind" if firefox.evaluate("$('colourblind').checked") else "paper"
+    assert firefox.colour(".stage canvas", *VALUE) == python_draws(spots, 69, VALUE, palette)

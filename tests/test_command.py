@@ -2,6 +2,7 @@
 
 import os
 import resource
+import runpy
 import signal
 import subprocess
 import sys
@@ -15,7 +16,6 @@ from conftest import ROOT
 from networks import FINISHED, Duel, brief_of
 
 import whyrl
-from whyrl.loaders.own_model import build
 from whyrl.methods.table import METHODS
 
 NET = f"{ROOT}/examples/own_network.py:Net"
@@ -23,7 +23,7 @@ WHYRL = str(Path(sys.executable).with_name("whyrl"))
 
 
 def test_a_state_dict_with_its_class(command):
-    torch.save(build(NET).state_dict(), "weights.pth")
+    torch.save(runpy.run_path(NET.rpartition(":")[0])["Net"]().state_dict(), "weights.pth")
     methods = "-m", "argmax", "-m", "z+:top_k=42"
     code, text = command(
         "explain", "weights.pth", "--model", NET, "--env", "ALE/Enduro-v5", "--steps", 5, *methods, "-o", "a.npz"
