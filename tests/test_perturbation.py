@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from networks import ZOO, Duel, close, one_by_one, plain, states
+import torch
+from networks import ZOO, Custom, Duel, close, one_by_one, plain, states
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 from scipy.stats import entropy
@@ -51,12 +52,37 @@ def test_the_engine_is_exact_for_any_geometry(path, convs, patch):
     network, x = Duel(convs=convs), states(1, low=-0.5)
     agent = whyrl.load(network)
     graph = agent.meet(x)[0].graph
-    assert len(engine_for(graph, graph.inputs[""], graph.scores).layers) == 7
+    assert len(engine_for(graph, graph.inputs[""], graph.scores).bases) == 7
     close(
         whyrl.explain(agent, x, "occlusion", patch=patch, action=2).maps[0],
         occlusion_loop(network, x[0], 2, patch),
         2e-3,
     )
+
+
+def around(function, **parts):
+    return Custom(function, a=nn.Conv2d(6, 6, 3, padding=1), b=nn.Conv2d(6, 6, 1), **parts)
+
+
+POOLS_AND_SUMS = {
+    "impala": lambda: [nn.Conv2d(6, 6, 3), nn.MaxPool2d(3, 2, 1), around(lambda s, x: x + s.b(s.a(x.relu()).relu()))],
+    "pools in a row": lambda: [nn.MaxPool2d(2), nn.MaxPool2d((2, 3), (1, 2), (1, 0))],
+    "rounding up": lambda: [nn.Conv2d(6, 20, 1), nn.LeakyReLU(0.3), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()],
+    "gaps": lambda: [nn.MaxPool2d(2, 3)],
+    "two branches": lambda: [around(lambda s, x: torch.sub(s.a(x), s.b(x).relu(), alpha=0.5).relu())],
+    "itself twice": lambda: [around(lambda s, x: x + x), nn.LeakyReLU(0.1), nn.LeakyReLU(0.5)],
+}
+
+
+@pytest.mark.parametrize("patch", [1, 5])
+@pytest.mark.parametrize("name", POOLS_AND_SUMS)
+def test_the_engine_goes_through_pools_and_sums(name, patch):
+    network, x = plain(*POOLS_AND_SUMS[name]()), states(2, low=-1)
+    agent = whyrl.load(network)
+    graph = agent.meet(x)[0].graph
+    assert engine_for(graph, graph.inputs[""], graph.scores).exits == [graph.scores]
+    found = whyrl.explain(agent, x, "occlusion", patch=patch, action=2).maps
+    close(found, [occlusion_loop(network, state, 2, patch) for state in x], 2e-3)
 
 
 def test_the_engine_on_leaky_and_wide_layers():

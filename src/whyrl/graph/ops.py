@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +21,17 @@ from whyrl.kernels.vectors import aligned
 
 SPARSE_FROM = 2**17  # Weights in a dense layer.
 LARGEST_SPELT_OUT = 2**18  # Weights of a grouped or dilated convolution, with its zeros.
+
+
+class Window(NamedTuple):
+    """Which places of its input one place of an output reads."""
+
+    height: int = 1
+    width: int = 1
+    sy: int = 1  # The stride.
+    sx: int = 1
+    top: int = 0  # The padding.
+    left: int = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -221,8 +233,9 @@ class Total(Average):
     """A mean or sum over the last axis."""
 
 
+@dataclass(eq=False, repr=False)
 class MaxPool(Function):
-    pass
+    window: Window | None = field(default=None)  # None if it is adaptive or dilated.
 
 
 class Norm(Function):

@@ -125,7 +125,7 @@ def _convolution(
     stride, padding, dilation, transposed, _, groups = rest
     if x.ndim != 4 or len(x) != 1 or transposed:
         return None
-    stride, (py, px), dilation = ((*pair, *pair)[:2] for pair in (stride, padding, dilation))
+    stride, (py, px), dilation = _pair(stride), _pair(padding), _pair(dilation)
     ids = ledger.ids(x)[0]
     rows, columns = (ids.any(0).any(axis).nonzero()[:, 0].tolist() or [0] for axis in (1, 0))
     border = columns[0], ids.shape[2] - 1 - columns[-1], rows[0], ids.shape[1] - 1 - rows[-1]  # Explicit padding.
@@ -186,6 +186,28 @@ def _per_state(kind: type[ops.Function], ledger: Ledger, call: Call, x: Tensor, 
     return ledger.new(kind([ledger.read(ledger.ids(x)[0])], tuple(call.result.shape[1:]), call.name, function))
 
 
+def _max_pool(
+    ledger: Ledger,
+    call: Call,
+    x: Tensor,
+    size: Any,
+    stride: Any = (),
+    padding: Any = (0,),
+    dilation: Any = (1,),
+    *_: Any,
+) -> Tensor | None:
+    if x.ndim != 4 or len(x) != 1:
+        return None
+    window = ops.Window(*_pair(size), *_pair(stride or size), *_pair(padding)) if max(dilation) == 1 else None
+    source = ledger.read(ledger.ids(x)[0])
+    return ledger.new(ops.MaxPool([source], tuple(call.result.shape[1:]), call.name, call.repeatable(), window))
+
+
+def _pair(sizes: Sequence[int]) -> tuple[int, int]:
+    """PyTorch takes one number for both rows and columns."""
+    return sizes[0], sizes[-1]
+
+
 def _copy(ledger: Ledger, call: Call, x: Tensor, *rest: Any, **_: Any) -> Tensor:
     return ledger.ids(rest[0]).expand(x.shape) if call.name == "copy" else ledger.ids(x)
 
@@ -224,7 +246,8 @@ UNARY = _table(
         "native_batch_norm cudnn_batch_norm _native_batch_norm_legit_no_training": _batch_norm,
         "mean sum": _total,
         "_softmax _log_softmax": _softmax,
-        "max_pool2d max_pool2d_with_indices adaptive_max_pool2d": partial(_per_state, ops.MaxPool),
+        "max_pool2d max_pool2d_with_indices": _max_pool,
+        "adaptive_max_pool2d": partial(_per_state, ops.MaxPool),
         "avg_pool2d _adaptive_avg_pool2d": partial(_per_state, ops.Average),
         "native_layer_norm native_group_norm": partial(_per_state, ops.Norm),
         "constant_pad_nd reflection_pad2d replication_pad2d repeat flip roll index index_select": _move,
