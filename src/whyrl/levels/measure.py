@@ -113,7 +113,8 @@ _call: Any = intrinsic(_indirect_call)
 
 
 @helper
-def _ready(block: Any, stats: np.ndarray) -> bool:
+def ready(block: Any, stats: np.ndarray) -> bool:
+    """Whether a level with these statistics meets the block's needs."""
     for need in range(block.need_count):
         if not block.needs[need, 1] <= stats[block.needs[need, 0]] <= block.needs[need, 2]:
             return False
@@ -122,7 +123,7 @@ def _ready(block: Any, stats: np.ndarray) -> bool:
 
 @helper
 def _fill(block: Any, grid: np.ndarray, pitch: int, work: np.ndarray, stats: np.ndarray) -> None:
-    if _ready(block, stats):
+    if ready(block, stats):
         _call(block.address, grid, pitch, block.settings[: block.setting_count], work, stats[block.first : block.end])
     else:
         for number in range(block.first, block.end):
@@ -147,9 +148,9 @@ def remeasure(
     """
     for b in range(len(blocks)):
         block, same = blocks[b], -1
-        if _ready(block, stats[now]):
+        if ready(block, stats[now]):
             for earlier in range(now):
-                if block.roles[tiles[earlier]] == block.roles[tiles[now]] and _ready(block, stats[earlier]):
+                if block.roles[tiles[earlier]] == block.roles[tiles[now]] and ready(block, stats[earlier]):
                     same = earlier
                     break
         if same < 0:
