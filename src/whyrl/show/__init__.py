@@ -78,8 +78,7 @@ def overlay(explanation: Explanation, step: int | None, palette: str) -> Any:
 def _sheet_steps(story: Story, highlights: int | None) -> list[int]:
     if highlights:
         return [moment.step for moment in story.moments(highlights)]
-    count = 8 if len(story.panels) == 1 and story.lead.adapters[0].across == 4 else 6
-    return np.linspace(0, len(story) - 1, min(len(story), count)).round().astype(int).tolist()
+    return story.spread(8 if len(story.panels) == 1 and story.lead.adapters[0].across == 4 else 6)
 
 
 def _write_sheet(story: Story, steps: list[int], path: Path, kind: str) -> None:

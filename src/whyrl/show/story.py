@@ -191,6 +191,10 @@ class Story:
             usual = "Playing at random here would cost more than at most other steps."
         return [Moment(step, mistakes.get(step, usual), step in mistakes) for step in self._steps(count)]
 
+    def spread(self, count: int) -> list[int]:
+        """Up to `count` steps, evenly from the first to the last."""
+        return np.linspace(0, len(self) - 1, min(len(self), count)).round().astype(int).tolist()
+
     def _steps(self, count: int) -> list[int]:
         states = self.episode.states[self.lead.adapters[0].name]
         return moments_of(self.episode, count) or key_moments(self.result.outputs, states, count)
