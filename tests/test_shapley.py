@@ -178,6 +178,31 @@ def test_the_sentences():
     assert [reason.instead for reason in reasons] == [0, 0, None, None, None, None]
 
 
+def test_a_continuous_sentence_names_the_components_that_change():
+    legs = Custom(lambda _, x: torch.stack([x[:, 0] * 0 + 0.5, x[:, 0], x[:, 1] * 0, x[:, 1] * 0], 1))
+    episode = whyrl.Episode(
+        [[1.0, 0], [0, 0]], action_names=["hip", "knee", "toe", "tail"], feature_names=["tilt", "x"]
+    )
+    first, second = whyrl.explain(whyrl.load(legs, outputs="actions"), episode, baseline=0).reasons
+    assert str(first) == "It sets knee to +1.00 because of tilt (1). With that at 0, it would set knee to +0.00."
+    assert str(second) == "It sets knee to +0.00, and no one feature decides that."
+
+
+def test_too_many_features_for_the_default_get_a_map_all_the_same():
+    assert whyrl.explain(nn.Linear(5000, 2), states(2, (5000,))).maps.shape == (2, 5000)
+
+
+def test_features_of_one_name_are_refused():
+    with pytest.raises(WhyrlError, match="Several features are named 'x'"):
+        whyrl.Episode(states(2, (3,)), feature_names=["x", "y", "x"])
+
+
+def test_a_list_of_tensors_that_need_gradients_is_a_batch():
+    network, x = mlp(), states(8, (5,))
+    listed = [torch.tensor(state, requires_grad=True) for state in x]
+    close(whyrl.explain(network, listed).maps, whyrl.explain(network, x).maps)
+
+
 def test_the_same_move_is_no_other_action():
     episode = whyrl.Episode([[1.0, 0, 3]])
     episode.extras["moves"] = np.array([[0, 0]])

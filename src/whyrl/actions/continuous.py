@@ -67,13 +67,13 @@ class Continuous(Actions):
         return Aim(directions, np.ones(actions.shape, bool), offset=directions @ usual)
 
     def differ(self, actions: np.ndarray, others: np.ndarray, component: int | None = None) -> np.ndarray:
-        different = self._gaps(actions, others) > NOTICEABLE
+        different = self.gaps(actions, others) > NOTICEABLE
         return np.asarray(different.any(-1)) if component is None else different[..., component]
 
     def leads(self, scores: np.ndarray, action: np.ndarray, same: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-        return NOTICEABLE - self._gaps(action, scores)[:, same | rivals].max(1)
+        return NOTICEABLE - self.gaps(action, scores)[:, same | rivals].max(1)
 
-    def _gaps(self, actions: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def gaps(self, actions: np.ndarray, others: np.ndarray) -> np.ndarray:
         """As shares of each component's range. Without bounds, that reaches as far as the action, and at least 1."""
         width = np.subtract(self.high, self.low)
         return np.abs(actions - others) / np.where(np.isfinite(width), width, 2 * np.maximum(np.abs(actions), 1))

@@ -83,6 +83,10 @@ class Actions:
         """For each pair, whether a person would call them different actions."""
         raise NotImplementedError
 
+    def gaps(self, actions: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """How far two actions are apart in each component, from 0 for the same to 1."""
+        return np.atleast_1d(actions != others).astype(float)
+
     def leads(self, scores: np.ndarray, action: np.ndarray, same: np.ndarray, rivals: np.ndarray) -> np.ndarray:
         """For each row of scores, how far one action is from giving way to another. Below 0, it has.
 

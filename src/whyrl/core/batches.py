@@ -41,16 +41,23 @@ def read_states(states: Any, *, copy: bool) -> Named:
 
 
 def numbers(what: str, given: Any, *, copy: bool = True) -> np.ndarray:
-    if hasattr(given, "detach"):  # A tensor, which may be on a GPU or in a precision that NumPy lacks.
-        given = given.detach().cpu()
-        given = (given.float() if given.is_floating_point() else given).numpy()
+    plain = [_untensored(each) for each in given] if isinstance(given, list | tuple) else _untensored(given)
     try:
-        array = np.array(given) if copy else np.asarray(given)
+        array = np.array(plain) if copy else np.asarray(plain)
     except ValueError as error:
-        raise WhyrlError(f"The {what} differ in shape. Give a batch of equally shaped {what}.") from error
+        raise WhyrlError(f"The entries of the {what} differ in shape. Give them all the same one.") from error
     if array.dtype.kind not in "buif":
-        raise WhyrlError(f"The {what} are a {type(given).__name__} of {array.dtype}, and numbers are needed.")
+        held = "text" if array.dtype.kind in "SU" else f"values of type {array.dtype}"
+        raise WhyrlError(f"For the {what}, numbers are needed, but a {type(given).__name__} of {held} was given.")
     return array
+
+
+def _untensored(given: Any) -> Any:
+    """A tensor may need gradients, be on a GPU, or have a precision that NumPy lacks."""
+    if not hasattr(given, "detach"):
+        return given
+    tensor = given.detach().cpu()
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
 
 
 def with_tuples(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What an agent saw and did."""
 
 import copy
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -48,8 +49,8 @@ class Episode:
         *,
         frames: Any = None,
         masks: Any = None,
-        action_names: Sequence[str] = (),
-        feature_names: Sequence[str] | Mapping[str, Sequence[str]] = (),
+        action_names: Sequence[str] | None = None,
+        feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
         copy: bool = True,
     ) -> None:
         self.states: Named = read_states(observations, copy=copy)  # The observations by sensor.
@@ -61,8 +62,8 @@ class Episode:
         self.ends = self._for_each_step("ends", ends, bool)
         self.masks = self._for_each_step("masks", masks, bool, axes=2)
         self.frames = frames
-        self.action_names = [str(name) for name in action_names]
-        self.feature_names = as_given({key: [*map(str, names)] for key, names in by_name(feature_names).items()})
+        self.action_names = [] if action_names is None else [str(name) for name in action_names]
+        self.feature_names = as_given({key: _distinct(names) for key, names in by_name(feature_names).items()})
         self.sensors: dict[str, Sensor] = {}  # Known once it was recorded or has met an agent.
         self.extras: dict[str, Any] = {}  # What else the environment gave at each step: an array, or a list of bytes.
         self.origin: dict[str, Any] = {}  # Who played it, how actions were chosen, and with which libraries.
@@ -155,6 +156,14 @@ class Episode:
     @staticmethod
     def load(path: PathLike) -> "Episode":
         return above("storage.archive:read")(path)[0]
+
+
+def _distinct(given: Sequence[str] | None) -> list[str]:
+    names = [] if given is None else [str(name) for name in given]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise WhyrlError(f"Several features are named {repeated[0]!r}, so no reason could tell them apart. Rename one.")
+    return names
 
 
 def span(steps: Any, length: int) -> tuple[int, int]:

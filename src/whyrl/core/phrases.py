@@ -38,11 +38,12 @@ class Phrase:
         return listed(clauses)
 
 
-def phrase(space: Actions, action: Any, component: int | None = None, env: str = "") -> Phrase:
+def phrase(space: Actions, action: Any, components: Sequence[int] = (), env: str = "") -> Phrase:
+    """The whole action, or just some of its `components`."""
     if space.outputs == "actions":
-        numbers = range(space.size) if component is None else [component]
+        numbers = components or range(space.size)
         return Phrase(("set " + listed([f"{space.names[n]} to {action[n]:+.2f}" for n in numbers]),))
-    name = space.describe(action, component)
+    name = ", ".join(space.describe(action, number) for number in components) or space.describe(action)
     stick = JOYSTICK.fullmatch(name)
     if "NOOP" not in space.names or not (stick or name == "NOOP"):
         return Phrase((f"choose “{name}”",))

@@ -116,7 +116,8 @@ def _without(forbidden: Sequence[Any], player: Player, episode: Episode) -> Mask
     if not forbidden:
         return episode.masks
     space = player.actions
-    space.check_rivals("forbidden=", None)
+    if len(space.spans) > 1 or space.outputs == "actions":
+        raise WhyrlError(f"forbidden= rules out some of a list of actions, and these are {space.kind}. Leave it out.")
     masks = np.ones((len(episode), space.size), bool) if episode.masks is None else episode.masks.copy()
     for action in forbidden:
         masks[:, space.read("A forbidden action", action, 1)] = False
