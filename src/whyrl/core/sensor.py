@@ -33,6 +33,7 @@ class Sensor:
     kind: ClassVar[str]  # Its name in stored files.
     unit: ClassVar[str]  # What one place of a map is called.
     default_method: ClassVar[str] = "argmax"
+    reasoning_method: ClassVar[str] = "shapley"  # The one that gives a sentence for each state.
     fine_grained: ClassVar[bool] = False  # One place alone means little, so perturbations cover several.
     windowed: ClassVar[bool] = False  # The agent may see only a part of what a map covers.
     options: ClassVar[tuple[str, ...]] = ()  # Of `explain`, which change the states themselves. See `asked`.

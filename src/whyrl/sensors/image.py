@@ -14,6 +14,7 @@ LARGEST_CODE = 31  # Whole numbers up to this name things. Above it, they are br
 class Image(Spatial):
     kind = "image"
     unit = "pixel"
+    reasoning_method = "objects"
     fine_grained = True
 
     def holds_bytes(self, raw: np.ndarray) -> bool:
