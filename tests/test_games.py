@@ -194,6 +194,12 @@ def test_a_level_may_have_no_enemies_if_the_criteria_say_so():
     assert level.stats()["nearest-enemy"] == 0
 
 
+def test_too_few_of_a_tile_are_not_to_blame():
+    for wanted, blame in (((3, 5), "none"), ((0, 1), "each")):
+        checks = checklist(finished().tiles, Brief("zelda", criteria={"enemies": wanted}))
+        assert [check.blame for check in checks if not check.met] == [blame]
+
+
 def test_a_walled_in_door_does_not_pass_the_walk():
     level = finished()
     level.tiles[5, 0] = 1

@@ -56,9 +56,10 @@ def played(level, moves):
 @pytest.mark.parametrize("method", ["forecast", "action-based", "reward-based"])
 def test_the_answer_is_the_librarys(client, agent, method):
     level = two_keys()
-    answer = ask(client, "analyse", game="zelda", agent=agent, level=as_data(level), map=method)
-    forecast = whyrl.explain(agent, [level], "forecast")
-    assert answer["map"] == pytest.approx(whyrl.explain(agent, [level], method).maps.ravel(), abs=1e-6)
+    draft = {"game": "zelda", "agent": agent, "level": as_data(level)}
+    answer, forecast = ask(client, "analyse", **draft), whyrl.explain(agent, [level], "forecast")
+    shown = answer if method == "forecast" else ask(client, "survey", **draft, map=method)
+    assert shown["map"] == pytest.approx(whyrl.explain(agent, [level], method).maps.ravel(), abs=1e-6)
     assert answer["sentence"] == str(forecast.reasons[0])
     assert answer["moves"][0]["probability"] == pytest.approx(forecast.outputs.max(), abs=1e-5)
 
@@ -81,16 +82,25 @@ def test_every_game_works_and_locked_tiles_are_left_alone(shared, game, represen
     moves = ask(client, "run", level={**start, "locks": locks}, steps=4)["moves"]
     levels = played({**start, "locks": locks}, moves)
     assert np.array_equal(np.ravel(levels[-1]["tiles"])[locks], np.ravel(start["tiles"])[locks])
-    for method in ("forecast", "reward-based"):
-        assert not np.array(ask(client, "analyse", level=levels[-1], map=method)["map"])[locks].any()
+    for what in ("analyse", "survey"):
+        assert not np.array(ask(client, what, level=levels[-1], map="reward-based")["map"])[locks].any()
     run = [{"level": level, "action": move["action"]} for level, move in zip(levels, moves, strict=False)]
     assert "<html" in ask(client, "export", run=[*run, {"level": levels[-1]}])["text"]
 
 
 def test_an_agent_that_cannot_take_the_level_says_so_and_the_rest_goes_on(shared):
     client = client_for(whyrl.load(shared / "pcgrl/models/zelda/wide/model_1.pkl"))
-    answer = ask(client, "analyse", level={"tiles": [[0, 0]]}, map="reward-based")
-    assert ("takes only 7x11" in answer["sentence"], len(answer["map"])) == (True, 2)
+    level = {"tiles": [[0, 0]]}
+    assert "takes only 7x11" in ask(client, "analyse", level=level)["sentence"]
+    assert "takes only 7x11" in ask(client, "survey", level=level, map="action-based")["note"]
+    assert len(ask(client, "survey", level=level, map="reward-based")["map"]) == 2
+
+
+def test_a_map_that_would_take_minutes_says_so(client):
+    draft = {"game": "zelda", "agent": "zelda-controllable", "level": {"tiles": [[0] * 41] * 40}}
+    assert "too slow" in ask(client, "survey", **draft, map="action-based")["note"]
+    assert len(ask(client, "analyse", **draft)["map"]) == 1640
+    assert len(ask(client, "survey", level=draft["level"], map="action-based")["map"]) == 1640  # Through a window.
 
 
 def test_an_export_has_the_chances_that_the_page_showed(client, monkeypatch):
@@ -145,7 +155,8 @@ def test_a_map_opens_with_the_tileset_that_came_with_it_and_no_other(client, tmp
     tmx = f"""<map width="2" height="1" tilewidth="8" tileheight="8"><tileset firstgid="1" source="{tmp_path}/t.tsx"/>
     <layer width="2" height="1"><data encoding="csv">1,0</data></layer></map>""".encode()
     assert ask(client, "open", files=as_files(t_tsx=tileset, a_tmx=tmx))["tiles"] == [[1, 0]]
-    assert ask(client, "open", files=as_files(a_tmx=tmx))["unknown"] == ["1"]
+    alone = ask(client, "open", files=as_files(a_tmx=tmx))
+    assert (alone["unknown"], alone["missing"]) == (["1"], "t.tsx")
     assert ask(client, "open", files=as_files(a_tmx=tmx), legend={"1": "key"})["tiles"] == [[3, 0]]
 
 
@@ -182,7 +193,7 @@ def test_other_pages_cannot_drive_it(client, headers):
         ("analyse", b'{"level": {"tiles": [[0]], "position": [0, [1]]}}', 400),
         ("analyse", b'{"level": {"tiles": [[0]], "locks": [5]}}', 400),
         ("analyse", b'{"level": {"tiles": [[0]]}, "criteria": {"key": [[], {}]}}', 400),
-        ("analyse", b'{"level": {"tiles": [[0]]}, "map": []}', 400),
+        ("survey", b'{"level": {"tiles": [[0]]}, "map": []}', 400),
         ("setup", b'{"game": "examples/cave.toml"}', 400),
         ("setup", b'{"game": "zelda", "agent": "tests/data/agent-v1.safetensors"}', 400),
         ("random", b'{"size": [0, 500]}', 400),

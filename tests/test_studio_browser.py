@@ -1,4 +1,4 @@
-"""The studio in Chromium: what is drawn, and what is said."""
+"""The studio in a browser: what is drawn, and what is said."""
 
 import json
 import subprocess
@@ -236,6 +236,35 @@ def test_choosing_from_a_collection_and_naming_strange_tiles(studio):
     assert tiles(studio) == [[0, 1, 2], [0, 0, 1]]
 
 
+def test_a_dropped_map_asks_for_its_tileset(studio):
+    tmx = """<map width="2" height="1" tilewidth="8" tileheight="8"><tileset firstgid="1" source="../art/t.tsx"/>
+    <layer width="2" height="1"><data encoding="csv">0,1</data></layer></map>"""
+    dropped = studio.evaluate_handle("new DataTransfer()")
+    dropped.evaluate("(dropped, text) => dropped.items.add(new File([text], 'a.tmx'))", tmx)
+    studio.dispatch_event("#board", "drop", {"dataTransfer": dropped})
+    with studio.expect_file_chooser() as picker:
+        studio.get_by_role("button", name="Add t.tsx…").click()
+    tileset = b'<tileset><tile id="0" class="Key"/></tileset>'
+    picker.value.set_files({"name": "t.tsx", "mimeType": "text/xml", "buffer": tileset})
+    studio.click("#chooser-open")
+    expect(studio.locator("#read")).to_contain_text("from a Tiled map")
+    assert tiles(studio) == [[0, 3]]
+
+
+def test_a_slow_map_holds_nothing_up_and_no_old_one_stands_in(studio):
+    studio.get_by_role("button", name="What is worth changing").click()
+    expect(studio.locator("#legend")).to_contain_text("points")
+    held = []
+    studio.route("**/api/survey", lambda route: held.append(route))
+    studio.locator("#palette").get_by_role("button", name="Key").click()
+    studio.click("#board", position=cell(studio, 0, 8))
+    expect(studio.locator("#sentence")).to_contain_text("since there are 2 keys")
+    expect(studio.locator("#caption")).to_have_text("Working out the map…")
+    expect(studio.locator("#legend")).not_to_contain_text("points")
+    held[0].continue_()
+    expect(studio.locator("#caption")).to_contain_text("Best single change: erase the key")
+
+
 def test_a_designers_game_has_no_agent_and_its_text_stays_text(studio):
     studio.select_option("#game", "cave")
     expect(studio.locator("#palette")).to_contain_text(MARKUP)
@@ -250,6 +279,29 @@ def test_a_designers_game_has_no_agent_and_its_text_stays_text(studio):
     studio.select_option("#game", "zelda")
     ready(studio)
     assert tiles(studio) == finished().tiles.tolist()
+
+
+def test_firefox_paints_explains_suggests_and_keeps_the_work(firefox, address):
+    is_ready, top_row = "'ready' in (document.body?.dataset ?? {})", "work.entry.tiles[0]"
+    firefox.visit(address)
+    firefox.until(is_ready)
+    firefox.click("#clear")
+    firefox.click("#board", (0.5 / 7, 1.5 / 11), (0.5 / 7, 8.5 / 11))
+    firefox.until(is_ready)
+    assert firefox.evaluate(top_row) == [0, *[1] * 8, 0, 0]
+    assert firefox.text("#checks .unmet") == "There are no players; a level needs exactly 1."
+    assert firefox.text("#sentence").startswith("It is ")
+    firefox.click("#maps [value=none]")
+    red, _, blue = firefox.colour("#board", 0.5 / 7, 4.5 / 11)
+    assert blue > red  # Stone, where the floor is sand.
+    firefox.click("#suggest")
+    firefox.until("!$('accept').hidden")
+    firefox.click("#accept")
+    firefox.until("$('checks-title').textContent", "Checklist · 8 of 8 met")
+    firefox.visit(address)
+    firefox.until(is_ready)
+    firefox.click("#undo")
+    firefox.until(top_row, [0, *[1] * 8, 0, 0])
 
 
 def test_work_from_the_first_release_opens_whole(page, address):

@@ -47,7 +47,7 @@ class Count(Block):
     def describe(self, name: str, tiles: np.ndarray, figures: Mapping[str, int], wanted: Range) -> Finding:
         number = figures[name]
         fact = f"There is 1 {self.kind.one}" if number == 1 else f"There are {number or 'no'} {self.kind.many}"
-        return Finding(fact, paths.holding(tiles, self.kind.tiles))
+        return Finding(fact, paths.holding(tiles, self.kind.tiles), blame="each" if number >= wanted[0] else "none")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ class Areas(Block):
         fact = f"There are {figures[name]} separate areas"
         if self.noun != "floor":
             fact += f" of {self.noun}"
-        return Finding(fact, sorted(cell for area in paths.areas(tiles, self.tiles)[1:] for cell in area), blame="area")
+        apart = sorted(cell for area in paths.areas(tiles, self.tiles)[1:] for cell in area)
+        return Finding(fact, apart, blame="area" if figures[name] >= wanted[0] else "none")
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from whyrl.studio.draft import Data, Draft
 
 MOST_STEPS = 2000
 SHOWN_MOVES = 4
+TOO_LARGE = "At this size that map is too slow to follow your edits. Save the level, and give it to “whyrl explain”."
 
 
 def check(draft: Draft, _: Data) -> Data:
@@ -28,43 +29,56 @@ def check(draft: Draft, _: Data) -> Data:
 
 
 def analyse(draft: Draft, data: Data) -> Data:
-    """What the agent will do and why, and the one map that the page shows."""
-    shown = data.get("map", "none")
-    if shown not in (*words.MAPS, "none"):
-        raise unknown("map", shown, (*words.MAPS, "none"))
-    answer: Data = {"shown": shown, "moves": [], "sentence": "", "parts": []}
-    if draft.agent:
-        try:
-            answer |= _outlook(draft, shown, greedy=bool(data.get("greedy")))
-        except WhyrlError as error:  # The agent cannot take this level, but the designer can go on painting it.
-            answer |= {"sentence": str(error), "unable": True}
-    if shown == "reward-based":
-        (gains,), (best,) = best_edits(draft.level.tiles[None], draft.brief)
-        gains = np.where(draft.locks, 0, gains)
-        answer |= {"map": _flat(gains), "best": _flat(best), "advice": words.best_change(draft, gains, best)}
-    return answer
-
-
-def _outlook(draft: Draft, shown: str, *, greedy: bool) -> Data:
+    """What the agent will do and why, with the forecast's map."""
+    nothing: Data = {"moves": [], "sentence": "", "parts": []}
+    if draft.agent is None:
+        return nothing
     if draft.locks.all():
-        raise WhyrlError(LOCKED)
-    agent, episode = draft.generator, draft.episode()
-    forecast = explain(agent, episode, "forecast", greedy=greedy)
+        return {**nothing, "sentence": LOCKED}
+    try:
+        forecast = explain(draft.agent, draft.episode(), "forecast", greedy=bool(data.get("greedy")))
+    except WhyrlError as error:  # The agent cannot take this level, but the designer can go on painting it.
+        return {**nothing, "sentence": str(error)}
     (reason,), (chances,) = forecast.reasons or [], forecast.outputs
     likeliest = [int(a) for a in np.argsort(-chances, kind="stable")[:SHOWN_MOVES] if chances[a] > 0]
-    departures = scope_of(agent, draft.view).departures(draft.brief, draft.brief.ranges)
-    outlook = {
+    departures = scope_of(draft.agent, draft.view).departures(draft.brief, draft.brief.ranges)
+    return {
         "sentence": str(reason),
         "parts": [part.where["box"][:2] for part in reason.parts],
         "moves": [{"words": words.move(draft, action), "probability": float(chances[action])} for action in likeliest],
         "untrained": " ".join(f"This agent was trained {departure}." for departure in departures),
+        "map": _flat(forecast.maps),
+        "best": _flat(forecast.arrays["best_tiles"]),
     }
-    if shown == "forecast":
-        outlook |= {"map": _flat(forecast.maps), "best": _flat(forecast.arrays["best_tiles"])}
-    if shown == "action-based":
-        result = explain(agent, episode, shown)
-        outlook |= {"map": _flat(result.maps), "unseen": _flat(result.arrays["unseen"])}
-    return outlook
+
+
+def survey(draft: Draft, data: Data) -> Data:
+    """One of the other maps, or a `note` on why there is none. They can be slow, so the reason does not wait."""
+    shown = data.get("map")
+    if not isinstance(shown, str) or shown not in SURVEYS:
+        raise unknown("map", shown, SURVEYS)
+    try:
+        if shown not in draft.maps:
+            raise WhyrlError(TOO_LARGE)
+        return {"shown": shown, **SURVEYS[shown](draft)}
+    except WhyrlError as error:
+        return {"shown": shown, "note": str(error)}
+
+
+def _looking(draft: Draft) -> Data:
+    if draft.locks.all():
+        raise WhyrlError(LOCKED)
+    result = explain(draft.generator, draft.episode(), "action-based")
+    return {"map": _flat(result.maps), "unseen": _flat(result.arrays["unseen"])}
+
+
+def _worth_changing(draft: Draft) -> Data:
+    (gains,), (best,) = best_edits(draft.level.tiles[None], draft.brief)
+    gains = np.where(draft.locks, 0, gains)
+    return {"map": _flat(gains), "best": _flat(best), "note": words.best_change(draft, gains, best)}
+
+
+SURVEYS = {"action-based": _looking, "reward-based": _worth_changing}
 
 
 def _flat(values: np.ndarray) -> list[float]:
@@ -73,7 +87,7 @@ def _flat(values: np.ndarray) -> list[float]:
 
 def preview(draft: Draft, data: Data) -> Data:
     """For a tile that the designer holds over the board."""
-    return {**check(draft, data), **analyse(draft, {**data, "map": "none"})}
+    return {**check(draft, data), **analyse(draft, data)}
 
 
 def run(draft: Draft, data: Data) -> Data:

@@ -14,7 +14,7 @@ from whyrl.levels.representation import Representation
 from whyrl.show.pages import LOOK, tile_art
 from whyrl.studio import answers, transfer, words
 from whyrl.studio.catalogue import Catalogue, edition, view_of
-from whyrl.studio.draft import Data, Draft, own_brief
+from whyrl.studio.draft import MAPS, Data, Draft, own_brief
 from whyrl.studio.export import export
 
 Answer = Callable[[Data], Data]
@@ -25,10 +25,10 @@ class Desk:
         self.catalogue, self.rng = catalogue, np.random.default_rng()
 
     def requests(self) -> dict[str, Answer]:
-        of_a_draft = (answers.check, answers.analyse, answers.preview, answers.run, answers.suggest, transfer.save)
+        of_a_draft = (answers.check, answers.analyse, answers.survey, answers.preview, answers.run, answers.suggest)
         return {
             **{answer.__name__: answer for answer in (self.choices, self.setup, self.random, self.open, self.export)},
-            **{answer.__name__: partial(self._of_a_draft, answer) for answer in of_a_draft},
+            **{answer.__name__: partial(self._of_a_draft, answer) for answer in (*of_a_draft, transfer.save)},
         }
 
     def _of_a_draft(self, answer: Callable[[Draft, Data], Data], data: Data) -> Data:
@@ -57,7 +57,7 @@ class Desk:
             ],
             "maps": [
                 {"name": name, "title": words.title(name), "caption": words.caption(name)}
-                for name in (words.MAPS if agent else ["reward-based"])
+                for name in (MAPS if agent else ["reward-based"])
             ],
             "training": file and shlex.join(["whyrl", "train", str(file), "-o", f"{file.stem}.safetensors"]),
             "limits": {"steps": answers.MOST_STEPS, "side": MAX_SIDE, "bytes": MAX_BYTES},
@@ -78,7 +78,9 @@ class Desk:
     def warm_up(self) -> None:
         """Compile now, so that the first edit is as quick as the rest."""
         requests, data = self.requests(), {"level": self.random({}), "steps": 1}
-        for shown in words.MAPS:
-            requests["analyse"]({**data, "map": shown})
-        for name in ("check", "suggest", "run") if self.catalogue.first["agent"] else ("check", "suggest"):
+        for name in ("check", "analyse", "suggest"):
             requests[name](data)
+        for shown in answers.SURVEYS:
+            requests["survey"]({**data, "map": shown})
+        if self.catalogue.first["agent"]:
+            requests["run"](data)

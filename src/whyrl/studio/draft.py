@@ -19,6 +19,8 @@ from whyrl.sensors import Tiles
 from whyrl.studio.catalogue import view_of
 
 Data = dict[str, Any]
+MAPS = ("forecast", "action-based", "reward-based")
+MOST_HIDDEN = 40 * 40  # Tiles. The action-based map shows the agent the whole level again for each one.
 
 
 def own_brief(game: Game, agent: Agent | None) -> Brief:
@@ -65,6 +67,12 @@ class Draft:
     def view(self) -> Representation:
         """How the agent sees this level, with its criteria and locks."""
         return replace(view_of(self.generator).for_level(self.level), rules=self.brief).asked(locks=self.locks)
+
+    @property
+    def maps(self) -> list[str]:
+        """Those that are quick enough. An agent with a window sees no more of a larger level, but any other does."""
+        too_slow = self.agent and view_of(self.agent).wide and self.level.tiles.size > MOST_HIDDEN
+        return [name for name in MAPS if not (too_slow and name == "action-based")]
 
     def episode(self) -> Episode:
         return Tiles.of(self.view).episode([self.level])

@@ -39,7 +39,7 @@ def export(game: Game, agent: Agent | None, data: Data) -> Data:
     episodes = [_episode(drafts, actions, stretch) for stretch in stretches]
     whole = _whole_run(episodes, drafts, actions)
     results = []
-    for method in words.MAPS:
+    for method in drafts[0].maps:
         parts = [
             _explained(drafts[stretch[0]], episode, method, greedy[stretch[0]])
             for stretch, episode in zip(stretches, episodes, strict=True)
@@ -71,11 +71,10 @@ def _joined(parts: list[Explanation], episode: Episode) -> Explanation:
 
 def _whole_run(episodes: list[Episode], drafts: list[Draft], actions: list[int]) -> Episode:
     count = len(actions) or 1
-    whole = episodes[
-        -1
-    ].changed(
+    # It needs no masks: the chances that the viewer shows have had them already.
+    whole = episodes[-1].changed(
         states={ONLY: np.concatenate([episode.observations for episode in episodes])},
-        masks=None,  # The chances that the viewer shows have had them already.
+        masks=None,
         levels=[draft.level for draft in drafts],
         extras={"locks": np.stack([draft.locks for draft in drafts[:count]])},
     )

@@ -21,16 +21,22 @@ MOST_UNKNOWN = 60
 
 
 def open_level(brief: Brief, data: Data) -> Data:
-    """The file's titles, and level `number` of them: its tiles, or why it cannot be opened and what a legend needs."""
+    """The file's titles, and level `number` of them: its tiles, or why it cannot be opened.
+
+    Then `unknown` is what a legend needs, and `missing` is a file that this one names and that did not come with it.
+    """
     contents = _contents(data.get("files"))
     name = min(contents, key=lambda name: (name.lower().endswith(COMPANIONS), name.lower().endswith(".json")))
     number = whole_number("number", data.get("number", 1), 1, MAX_LEVELS)
+    answer: Data = {"name": name, "titles": [], "missing": None}
 
     def beside(path: str) -> str | None:
-        content = contents.get(PurePosixPath(path).name)
-        return None if content is None else decoded(content)
+        wanted = PurePosixPath(path).name
+        if wanted not in contents:
+            answer["missing"] = wanted
+            return None
+        return decoded(contents[wanted])
 
-    answer: Data = {"name": name, "titles": []}
     try:
         check_size("it", len(contents[name]), files.MAX_BYTES)
         request = files.Request(brief.facts, brief.size, data.get("legend") or {}, beside)

@@ -9,8 +9,6 @@ from whyrl.levels.words import change_text, tile_text
 from whyrl.methods.table import METHODS
 from whyrl.studio.draft import Draft
 
-MAPS = ("forecast", "action-based", "reward-based")
-
 
 def title(method: str) -> str:
     return METHODS[method].caption.partition(": ")[0]

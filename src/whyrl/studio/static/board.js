@@ -3,7 +3,7 @@
 
 const LOCK_PATH = "M.22.44h.08V.34a.2.2 0 0 1 .4 0v.1h.08v.42H.22zM.4.44h.2V.34a.1.1 0 0 0-.2 0z";
 const FAULT_PATH = "M.43.2h.14v.38H.43zM.43.66h.14V.8H.43z";
-const INKS = { fault: "#e0312b", route: "#1f5fd6", lock: "#3a3d4d", pointed: "#5b45d6", offer: "#14804a", ghost: "#1d1f29" };
+const INKS = { fault: "#e0312b", route: "#1f5fd6", lock: "#3a3d4d", pointed: "#5b45d6", offer: "#14804a", ghost: "#1d1f29", grid: "rgb(60 50 20 / 10%)" };
 const LEAST_SCALE = { forecast: 0.2, "action-based": 0.05, "reward-based": 1 }; // A weaker map is drawn faint.
 
 function drawBoard() {
@@ -11,7 +11,7 @@ function drawBoard() {
   const [rows, columns] = work.size;
   const position = setup.hasCursor ? agentCell() : null;
   const offered = offeredChanges();
-  const shown = analysis?.shown === view.map && !offered.length ? analysis : {};
+  const shown = offered.length ? {} : shownMap();
   const { best, unseen } = shown;
   const layers = shown.map ? [{ sign: 1, scale: shown.map.reduce((a, b) => Math.max(a, b), LEAST_SCALE[view.map]) }] : [];
   const isBoxed = (value) => strength(value, layers[0], setup.look) >= setup.look.faintest;
@@ -20,29 +20,35 @@ function drawBoard() {
   numberAxis($("rows"), rows);
   numberAxis($("columns"), columns);
   const context = drawLevel($("board"), sheetFor($("board"), columns), setup.look, { tiles: tiles.flat(), rows, columns, position, map, layers, unseen, best });
-  const keys = levelLegend(layers, setup.look, { agent: position, unseen: unseen?.includes(true) });
-
-  if (report?.route.length) {
-    drawRoute(context, report.route);
-    keys.push(legendKey("ring", `color:${INKS.route};border-style:dotted`, "the path"));
-  }
-  if (report && drawFaults(context, report.checks)) keys.push(legendKey("", `background:${INKS.fault};border-radius:50%`, "at fault"));
-  if (view.map === "forecast" && shown.parts?.length) {
-    for (const [row, column] of shown.parts) drawDashed(context, row, column);
-    keys.push(legendKey("", `border:2px dashed ${INKS.pointed}`, "what it depends on"));
-  }
+  drawGrid(context, rows, columns);
+  const keys = [
+    ...mapKeys(layers, map, shown, position),
+    ...drawRoute(context, report?.route ?? []),
+    ...drawFaults(context, report?.checks ?? []),
+    ...drawDependence(context, shown.parts ?? []),
+    ...drawOffers(context, offered),
+  ];
   for (const cell of locks) drawBadge(context, Math.floor(cell / columns), (cell % columns) + 0.02, INKS.lock, LOCK_PATH);
-  for (const { row, column, tile } of offered) {
-    drawTile(context, tile, row + 0.34, column + 0.34, 0.6);
-    outline(context, column + 0.34, row + 0.34, 0.6, INKS.offer, 0.04);
-    outline(context, column + 0.04, row + 0.04, 0.92, INKS.offer, 0.08);
-  }
-  if (offered.length) keys.push(legendKey("", `border:2px solid ${INKS.offer}`, "suggested: click to accept"));
   for (const [row, column] of hints.pointed ?? []) outline(context, column + 0.06, row + 0.06, 0.88, INKS.pointed, 0.12);
   if (hints.ghost) drawGhost(context, hints.ghost);
   $("legend").replaceChildren(...keys);
-  const caption = setup.maps.find(({ name }) => name === view.map)?.caption;
-  $("caption").textContent = map ? `${capital(caption)} ${shown.advice ?? ""}` : "";
+  const caption = map ? capital(setup.maps.find(({ name }) => name === view.map).caption) : "";
+  $("caption").textContent = late.has("survey") ? "Working out the map…" : `${caption} ${shown.note ?? ""}`;
+}
+
+/** The answer that holds the chosen map, as far as there is one. */
+function shownMap() {
+  if (view.map === "forecast") return analysis ?? {};
+  return survey?.shown === view.map ? survey : {};
+}
+
+function mapKeys(layers, map, { best, unseen }, position) {
+  const keys = levelLegend(layers, setup.look, { agent: position, unseen: unseen?.includes(true) });
+  if (!map) return keys;
+  const { scale } = layers[0];
+  keys[0].lastChild.textContent = view.map === "reward-based" ? `${short(scale)} points` : percent(scale);
+  const inset = legendKey("inset", `color:${rgb(setup.look.ramps[1].at(-1))}`, "the new tile");
+  return best && map.some((value) => value > 0) ? keys.toSpliced(1, 0, inset) : keys;
 }
 
 const smallSheets = new WeakMap();
@@ -72,6 +78,15 @@ function drawTile(context, tile, y, x, size) {
   context.drawImage(sheet, tile * side, 0, side, side, x, y, size, size);
 }
 
+function drawGrid(context, rows, columns) {
+  const pixel = columns / context.canvas.width;
+  context.fillStyle = INKS.grid;
+  for (let row = 1; row < rows; row++) context.fillRect(0, row - pixel / 2, columns, pixel);
+  for (let column = 1; column < columns; column++) context.fillRect(column - pixel / 2, 0, pixel, rows);
+}
+
+// Each of the next four draws one kind of mark, and returns its keys for the legend.
+
 function drawRoute(context, cells) {
   context.save();
   context.beginPath();
@@ -79,24 +94,32 @@ function drawRoute(context, cells) {
   context.setLineDash([0.001, 0.199]);
   Object.assign(context, { strokeStyle: INKS.route, lineWidth: 0.09, lineCap: "round" }).stroke();
   context.restore();
+  return cells.length ? [legendKey("ring", `color:${INKS.route};border-style:dotted`, "the path")] : [];
 }
 
-function drawDashed(context, row, column) {
-  context.setLineDash([0.16, 0.1]);
-  outline(context, column + 0.05, row + 0.05, 0.9, INKS.pointed, 0.07);
-  context.setLineDash([]);
-}
-
-/** Returns whether there were any to mark. */
 function drawFaults(context, checks) {
-  const faults = checks.filter((check) => !check.met && check.blame !== "none" && check.cells.length);
-  for (const { blame, cells } of faults) {
-    for (const [row, column] of cells) {
-      if (blame === "each") drawBadge(context, row, column + 0.62, INKS.fault, FAULT_PATH);
-      else drawDot(context, row + 0.84, column + 0.16, 0.06, INKS.fault);
-    }
+  const blamed = (blame) => checks.filter((check) => !check.met && check.blame === blame).flatMap((check) => check.cells);
+  const [faulty, apart] = [blamed("each"), blamed("area")];
+  for (const [row, column] of faulty) drawBadge(context, row, column + 0.62, INKS.fault, FAULT_PATH);
+  for (const [row, column] of apart) drawDot(context, row + 0.84, column + 0.16, 0.06, INKS.fault);
+  const key = (cells, scale, words) => (cells.length ? [legendKey("", `background:${INKS.fault};border-radius:50%;scale:${scale}`, words)] : []);
+  return [...key(faulty, 1.1, "at fault"), ...key(apart, 0.55, "cut off")];
+}
+
+function drawDependence(context, cells) {
+  context.setLineDash([0.16, 0.1]);
+  for (const [row, column] of cells) outline(context, column + 0.05, row + 0.05, 0.9, INKS.pointed, 0.07);
+  context.setLineDash([]);
+  return cells.length ? [legendKey("", `border:2px dashed ${INKS.pointed}`, "what it depends on")] : [];
+}
+
+function drawOffers(context, changes) {
+  for (const { row, column, tile } of changes) {
+    drawTile(context, tile, row + 0.34, column + 0.34, 0.6);
+    outline(context, column + 0.34, row + 0.34, 0.6, INKS.offer, 0.04);
+    outline(context, column + 0.04, row + 0.04, 0.92, INKS.offer, 0.08);
   }
-  return faults.length > 0;
+  return changes.length ? [legendKey("", `border:2px solid ${INKS.offer}`, "a suggested change, with the new tile in its corner: click to accept")] : [];
 }
 
 function drawDot(context, y, x, radius, colour) {

@@ -4,7 +4,7 @@
 const MOST_FIGURE = 1e6;
 
 function showAnalysis() {
-  $("sentence").textContent = analysis?.sentence ?? "";
+  $("sentence").textContent = analysis?.sentence ?? (late.has("analyse") ? "Working it out…" : "");
   const other = setup.agents.find((name) => name.endsWith("-controllable") && name !== choice.agent);
   const advice = other ? ` The agent “${other}” takes criteria, locks and any size.` : "";
   Object.assign($("untrained"), { hidden: !analysis?.untrained, textContent: analysis?.untrained + advice });

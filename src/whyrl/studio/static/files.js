@@ -18,18 +18,29 @@ function inBase64(file) {
   });
 }
 
-async function openFiles(chosen) {
-  if (!chosen.length) return;
+/** The files' contents by name, for the server. */
+async function contentsOf(chosen) {
   if (chosen.reduce((total, file) => total + file.size, 0) > setup.limits.bytes) {
     throw new Error(`Cannot open ${chosen[0].name}: it is over the limit of ${setup.limits.bytes >> 20} MiB.`);
   }
-  const files = Object.fromEntries(await Promise.all(chosen.map(async (file) => [file.name, await inBase64(file)])));
+  return Object.fromEntries(await Promise.all(chosen.map(async (file) => [file.name, await inBase64(file)])));
+}
+
+async function openFiles(chosen) {
+  const files = await contentsOf(chosen);
   const answer = await ask("open", { files });
-  const needsChoice = answer.titles.length > 1 || answer.unknown?.length;
+  const needsChoice = answer.titles.length > 1 || answer.unknown?.length || (answer.fault && answer.missing);
   if (answer.fault && !needsChoice) throw new Error(answer.fault);
   opening = { files, number: 1, legend: {}, answer };
   if (needsChoice) showChooser();
   else await takeOpened();
+}
+
+/** A map's tileset, or a project's level, often lies in another folder and cannot be chosen along with it. */
+async function addFiles(chosen) {
+  Object.assign(opening, { files: { ...opening.files, ...(await contentsOf(chosen)) }, legend: {} });
+  $("chooser-legend").replaceChildren();
+  await rereadChosen();
 }
 
 function takeOpened() {
@@ -60,7 +71,8 @@ function showChooser() {
 }
 
 function showChosen() {
-  const { tiles, read, fault, unknown = [] } = opening.answer;
+  const { tiles, read, fault, missing, unknown = [] } = opening.answer;
+  Object.assign($("chooser-add"), { hidden: !missing, textContent: `Add ${missing}…` });
   Object.assign($("chooser-text"), { textContent: fault ?? read, className: fault ? "small fault" : "small" });
   $("chooser-open").disabled = $("chooser-picture").hidden = !tiles;
   if (tiles) drawThumbnail($("chooser-picture"), tiles);
@@ -87,11 +99,20 @@ const rereadChosen = oneAtATime(async () => {
   showChosen();
 });
 
+function connectPicker(button, input, take) {
+  button.onclick = () => input.click();
+  input.onchange = () => input.files.length && take([...input.files]).finally(() => (input.value = ""));
+}
+
 function connectFiles() {
-  $("open").onclick = () => $("file").click();
-  $("file").onchange = () => {
-    const chosen = [...$("file").files];
-    return openFiles(chosen).finally(() => ($("file").value = ""));
+  connectPicker($("open"), $("file"), openFiles);
+  connectPicker($("chooser-add"), $("companion"), addFiles);
+  document.ondragover = (event) => event.preventDefault();
+  document.ondrop = (event) => {
+    const dropped = [...event.dataTransfer.files];
+    if (!dropped.length) return;
+    event.preventDefault();
+    return $("chooser").open ? addFiles(dropped) : openFiles(dropped);
   };
   $("another").onclick = showChooser;
   $("chooser-level").onchange = () => {

@@ -7,8 +7,11 @@ let setup; // What the server says of that choice,
 let sheet; // and the game's tiles as one image.
 let work;
 let view; // { map, greedy }
-let report = null; // The checklist, and
-let analysis = null; // the agent's reason and the map. Both are null while there is no answer for this board.
+let report = null; // The checklist,
+let analysis = null; // the agent's reason with its forecast,
+let survey = null; // and any other map. Each is null while there is no answer for this board.
+const late = new Set(); // The requests whose answers are overdue.
+const PATIENCE = 300; // The milliseconds for which an old answer may stand beside a newer board.
 let shownSize;
 
 /** A request about the level on the board. */
@@ -32,7 +35,7 @@ function showError(error) {
 function show() {
   if (String(work.size) !== shownSize) {
     shownSize = String(work.size);
-    report = analysis = null;
+    report = analysis = survey = null;
     dropPointer();
   }
   $("undo").disabled = !work.done.length;
@@ -48,10 +51,16 @@ function show() {
 }
 
 /** Asks `what` for the work as it stands. An answer that a change has overtaken is dropped, unless a run is playing. */
-const refresher = (what, take) =>
+const refresher = (what, take, needed = () => true) =>
   oneAtATime(async () => {
+    if (!needed()) return take(null);
     const [mine, now, size] = [work, work.now, shownSize];
     const fits = () => work === mine && size === shownSize && (work.now === now || isRunning());
+    const timer = setTimeout(() => {
+      late.add(what);
+      take(null);
+      show();
+    }, PATIENCE);
     try {
       const answer = await ask(what);
       if (fits()) take(answer);
@@ -59,6 +68,8 @@ const refresher = (what, take) =>
       take(null);
       throw error;
     } finally {
+      clearTimeout(timer);
+      late.delete(what);
       show();
     }
   });
@@ -70,6 +81,7 @@ const refreshReport = refresher("check", (answer) => {
   update();
 });
 const refreshAnalysis = refresher("analyse", (answer) => (analysis = answer));
+const refreshSurvey = refresher("survey", (answer) => (survey = answer), () => view.map.endsWith("-based"));
 let updates = 0;
 
 /** Show the work at once, store it, and fetch what the server says of it. */
@@ -80,7 +92,7 @@ async function update() {
   show();
   showSuggestions();
   const storing = (async () => isRunning() || work.store())();
-  await Promise.all([refreshReport(), refreshAnalysis(), storing]);
+  await Promise.all([refreshReport(), refreshAnalysis(), refreshSurvey(), storing]);
   if (ticket === updates && !isRunning()) document.body.dataset.ready = "";
 }
 
