@@ -13,6 +13,7 @@ import whyrl
 from whyrl import WhyrlError
 from whyrl.actions import Discrete
 from whyrl.core.phrases import phrase
+from whyrl.kernels.tanh import tanh
 
 X = states(12, (5,), low=-1) * 3
 
@@ -43,6 +44,11 @@ def test_few_features_are_exact():
     expected = [by_definition(network, X[n, :4], a, X[6:9, :4], np.eye(4, dtype=bool)) for n, a in enumerate((0, 2))]
     close(result.maps, expected)
     assert (result.method, result.arrays["errors"].any()) == ("shapley", False)
+
+
+def test_the_quick_tanh_is_tanh():
+    x = torch.cat([torch.linspace(-12, 12, 100_000), torch.logspace(-30, 30, 1000), torch.zeros(1)])
+    np.testing.assert_allclose(tanh(x), x.double().tanh(), rtol=5e-7)
 
 
 def test_regions_share_their_value_among_their_pixels():

@@ -29,19 +29,6 @@ def evaluate(ops: Sequence[Op], values: dict[Op, Tensor]) -> dict[Op, Tensor]:
     return values
 
 
-def run_lean(path: Sequence[Op], inputs: dict[Op, Tensor]) -> Tensor:
-    """The last of `path`, keeping no value longer than it is needed, so that the next can take its place in cache."""
-    last_user = {source: op for op in path for source in op.inputs}
-    values = dict(inputs)
-    for op in path:
-        if op not in inputs:
-            values[op] = op(*[values[source] for source in op.inputs])
-            for source in op.inputs:
-                if last_user[source] is op:
-                    values.pop(source, None)
-    return values[path[-1]]
-
-
 def finish(output: Op, values: dict[Op, Tensor]) -> Tensor:
     """`output`, from values part of the way up, without anything that lies below them."""
     return evaluate(ancestry(output, through=lambda op: op not in values), values)[output]

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from whyrl.graph.graph import Graph
-from whyrl.graph.ops import Op
-from whyrl.graph.walk import run_lean
+from whyrl.graph.ops import Activation, Op
+from whyrl.kernels.tanh import tanh
 from whyrl.methods.shapley.coalitions import Plan
 
 CACHE_FLOATS = 2**17  # The widest layer's values, for the rows that are run at once.
@@ -84,4 +84,18 @@ class Mixer:
         return {op: by_part.to(labels.device)[:, labels] for op, labels in self.labels.items()}
 
     def _run(self, inputs: dict[Op, Tensor]) -> Tensor:
-        return run_lean(self.graph.path(self.graph.scores), inputs)
+        """The scores. No value is kept longer than it is needed, so that the next can take its place in cache."""
+        path, values = self.graph.path(self.graph.scores), dict(inputs)
+        last_user = {source: op for op in path for source in op.inputs}
+        for op in path:
+            if op not in inputs:
+                values[op] = _apply(op, [values[source] for source in op.inputs])
+                for source in op.inputs:
+                    if last_user[source] is op:
+                        values.pop(source, None)
+        return values[path[-1]]
+
+
+def _apply(op: Op, xs: list[Tensor]) -> Tensor:
+    is_tanh = isinstance(op, Activation) and op.name == "tanh"
+    return tanh(xs[0]) if is_tanh and xs[0].is_cpu else op(*xs)
