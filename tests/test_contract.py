@@ -148,6 +148,14 @@ def test_calls_side_by_side_leave_new_threads_their_width():
         torch.set_num_threads(1)
 
 
+@pytest.mark.parametrize(
+    "shape", [{"stride": 2}, {"padding": 1}, {"padding": (4, 0), "stride": (1, 3)}, {"kernel_size": 1, "padding": 3}]
+)
+def test_a_small_convolution_after_a_relu_is_the_modules(shape):
+    network, x = plain(nn.Conv2d(6, 32, **{"kernel_size": (3, 2), **shape})), states(2, low=-1)
+    close(whyrl.load(network).predict(x), one_by_one(network, x), 1e-5)
+
+
 def test_a_wide_depthwise_layer_is_not_spelt_out():
     wide = nn.Conv2d(6, 512, 1), nn.ReLU(), nn.Conv2d(512, 512, 3, dilation=4, groups=512), nn.ReLU()
     agent = whyrl.load(plain(*wide))

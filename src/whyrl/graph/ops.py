@@ -16,10 +16,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.graph.cells import cells, to_cells
-from whyrl.kernels.dense import add_product
-from whyrl.kernels.vectors import aligned
+from whyrl.kernels.layers import add_product, convolve
+from whyrl.kernels.vectors import LANES, aligned
 
 SPARSE_FROM = 2**17  # Weights in a dense layer.
+SMALL_CALL = 2**22  # Products in a convolution. Below this, PyTorch spends half its time laying the weights out.
 LARGEST_SPELT_OUT = 2**18  # Weights of a grouped or dilated convolution, with its zeros.
 
 
@@ -155,6 +156,28 @@ class Conv(Layer):
             x, left, top = F.pad(x, self.padding), 0, 0
         return F.conv2d(x, weight, bias, self.stride, (top, left), self.dilation, self.groups)
 
+    @cached_property
+    def window(self) -> Window:
+        return Window(*self.kernel.shape[1:3], *self.stride, top=self.padding[2], left=self.padding[0])
+
+    @cached_property
+    def _most_for_kernel(self) -> int:
+        """The largest batch on which our kernel beats PyTorch. It takes whole lanes, and gains from a ReLU's zeros."""
+        source, units = self.inputs[0], self.shape[0]
+        after_relu = isinstance(source, Activation) and source.slope == 0
+        if not after_relu or units % (2 * LANES) or self.groups * prod(self.dilation) > 1:
+            return 0
+        return SMALL_CALL // (self.size * self.weight[0].numel())
+
+    def __call__(self, *xs: Tensor) -> Tensor:
+        (x,) = xs
+        if x.shape[0] > self._most_for_kernel or not x.is_cpu or x.requires_grad:
+            return self.apply(x, self.weight, self.bias)
+        inputs = np.ascontiguousarray(x.numpy().transpose(0, 2, 3, 1))
+        out = np.empty((len(inputs), *cells(self.shape)), np.float32)
+        convolve(inputs, self.by_input, self.bias.numpy(), tuple(self.window), out)
+        return torch.from_numpy(out.transpose(0, 3, 1, 2))
+
 
 @dataclass(eq=False, repr=False)
 class Dense(Layer):
@@ -171,8 +194,9 @@ class Dense(Layer):
         (x,) = xs
         if self.weight.numel() < SPARSE_FROM or not x.is_cpu or x.requires_grad:
             return self.apply(x, self.weight, self.bias)
-        out = np.zeros((len(x), self.by_input.shape[1]), np.float32)
-        add_product(to_cells(x).flatten(1).contiguous().numpy(), self.by_input, out)
+        inputs = x.numpy().transpose(0, 2, 3, 1) if x.ndim == 4 else x.numpy()
+        out = np.zeros((len(inputs), self.by_input.shape[1]), np.float32)
+        add_product(np.ascontiguousarray(inputs).reshape(len(inputs), -1), self.by_input, out)
         return torch.from_numpy(out[:, : self.size] + self.bias.numpy())
 
 
@@ -262,8 +286,8 @@ class Dueling(Op):
 
     def parts(self, value: Tensor, advantage: Tensor) -> tuple[Tensor, Tensor]:
         """The two summands, as `(N, 1, atoms)` and `(N, actions, atoms)`."""
-        advantage = advantage.view(len(value), -1, value.shape[1])
-        return value[:, None], advantage - advantage.mean(1, keepdim=True) if self.centred else advantage
+        advantage = advantage.view(value.shape[0], -1, value.shape[1])
+        return value.unsqueeze(1), advantage - advantage.mean(1, keepdim=True) if self.centred else advantage
 
     def __call__(self, *xs: Tensor) -> Tensor:
         return torch.add(*self.parts(*xs)).view(-1, *self.shape)

@@ -148,10 +148,8 @@ def _window(stage: Stage, source: np.void) -> ops.Window:
     op = stage.op
     if stage.kind == SUM:
         return ops.Window()
-    if isinstance(op, ops.MaxPool) and op.window:
+    if isinstance(op, ops.MaxPool | ops.Conv) and op.window:
         return op.window
-    if isinstance(op, ops.Conv):
-        return ops.Window(*op.kernel.shape[1:3], *op.stride, op.padding[2], op.padding[0])
     return ops.Window(source["rows"], source["columns"])
 
 
