@@ -15,6 +15,11 @@ PACKAGES = {  # Importing one registers its environments.
 }
 
 
+def is_plain_id(name: str) -> bool:
+    """A file may give only such a name. Before a colon, Gymnasium would import a module."""
+    return bool(re.fullmatch(r"(\w+/)?[\w-]+-v\d+", name))
+
+
 def missing_package(name: str) -> str | None:
     """Import the package that registers this id. Returns its name if it is not installed."""
     package = next((package for package, pattern in PACKAGES.items() if re.match(pattern, name)), None)

@@ -1,6 +1,5 @@
 """What an environment shows about its observations and actions."""
 
-from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -11,10 +10,10 @@ from whyrl.actions import Continuous, Discrete, MultiDiscrete
 from whyrl.core.actions import Actions, Outputs
 from whyrl.core.batches import Named, by_name
 from whyrl.core.errors import WhyrlError
-from whyrl.core.labels import action_names, feature_names
 from whyrl.core.sensor import Sensor
-from whyrl.environments.making import Env, name_of
-from whyrl.sensors import Codes, Features
+from whyrl.environments.making import Env
+from whyrl.environments.naming import named_actions, named_sensors
+from whyrl.sensors import Codes
 from whyrl.sensors.recognise import recognise
 from whyrl.sensors.spatial import FIRST, Spatial, layout_by_shape
 
@@ -22,8 +21,7 @@ from whyrl.sensors.spatial import FIRST, Spatial, layout_by_shape
 def actions_of(env: Env) -> Actions:
     """The environment cannot know what an agent's scores are, so they are left as "scores"."""
     actions = read_action_space(env.action_space, "scores")
-    meanings = list(getattr(env.unwrapped, "get_action_meanings", list)())
-    names = meanings if len(meanings) == actions.size else action_names(name_of(env), actions.size)
+    names = named_actions(env, actions.size)
     return actions.named(names) if names else actions
 
 
@@ -48,25 +46,28 @@ def entries_of(space: Any) -> dict[str, Any]:
     entries = by_name(space)
     for entry in entries.values():
         if not isinstance(entry, spaces.Box | spaces.MultiBinary | spaces.Discrete | spaces.MultiDiscrete):
+            kind = type(entry).__name__
+            wrapper = "MiniGrid's ImgObsWrapper" if kind == "MissionSpace" else "FlattenObservation"
             raise WhyrlError(
-                f"The environment has {type(entry).__name__.lower()} observations. whyrl takes arrays, discrete "
-                "values, and dicts of those: wrap it as in training, such as in FlattenObservation."
+                f"The environment has {kind.lower().removesuffix('space')} observations. whyrl takes arrays, discrete "
+                f"values, and dicts of those. Wrap it as in training, such as in {wrapper}, and give a function "
+                "that makes it: --env FILE.py:make (in Python, env=)."
             )
     return entries
 
 
 def sensors_of(env: Env, first: Named) -> dict[str, Sensor]:
     """`first` is a batch of its observations, which are trusted over what its space says."""
-    entries = entries_of(env.observation_space)
+    entries, named = entries_of(env.observation_space), named_sensors(env)
     sensors = {}
     for name, raw in first.items():
         sensor = read_observation_space(entries.get(name), raw)
-        if isinstance(sensor, Spatial) and len(sensor.shape) == 3 and _stacks_frames(env):
+        if name in named and named[name].shape == sensor.shape:
+            sensor = named[name]
+        elif isinstance(sensor, Spatial) and len(sensor.shape) == 3 and _stacks_frames(env):
             sensor = sensor.laid_out(FIRST)
         elif isinstance(sensor, Spatial) and sensor.has_channels:
             sensor = sensor.laid_out(layout_by_shape(sensor.shape))
-        elif type(sensor) is Features and len(first) == 1:
-            sensor = replace(sensor, names=tuple(feature_names(name_of(env), sensor.encoded_shape[0])))
         sensors[name] = sensor
     return sensors
 

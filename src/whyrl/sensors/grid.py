@@ -1,7 +1,7 @@
 """A small board of codes, or a table of numbers. Each cell means something."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Grid(Spatial):
     columns: tuple[str, ...] = ()
     channels: tuple[str, ...] = ()
     hidden: float = 0.0
+    codes: tuple[tuple[str, ...], ...] = ()  # For each channel, what its values from 0 stand for.
 
     kind = "grid"
     unit = "cell"
@@ -31,6 +32,10 @@ class Grid(Spatial):
         columns = self.columns or [f"column {number + 1}" for number in range(width)]
         names = [f"{row}, {column}" for row in rows for column in columns]
         return Regions(names, np.arange(height * width).reshape(height, width))
+
+    @classmethod
+    def restored(cls, settings: dict[str, Any]) -> Self:
+        return super().restored(settings | {"codes": [tuple(names) for names in settings.get("codes", ())]})
 
     def holds_bytes(self, raw: np.ndarray) -> bool:
         return self.has_channels and raw.dtype == np.uint8 and bool(raw.max() > LARGEST_CODE)
