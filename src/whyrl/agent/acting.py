@@ -4,15 +4,20 @@ from dataclasses import replace
 
 from whyrl.actions import Continuous, Discrete, MultiDiscrete
 from whyrl.agent.blueprint import Blueprint
+from whyrl.agent.wiring import Expected, Wiring
 from whyrl.core.actions import Actions
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.labels import action_names
-from whyrl.graph.graph import Graph
 from whyrl.graph.reading import Declared
 
 
-def declared_outputs(agent: Blueprint, offered: Actions | None) -> Declared | None:
+def expected_outputs(agent: Blueprint, offered: Actions | None) -> Expected:
+    known = agent.actions or offered
+    return Expected(_declared(agent, offered), known.sizes if isinstance(known, MultiDiscrete) else ())
+
+
+def _declared(agent: Blueprint, offered: Actions | None) -> Declared | None:
     """`offered` is the environment's actions. Where they are continuous, a network can return nothing else."""
     if agent.outputs:
         return agent.outputs
@@ -21,8 +26,10 @@ def declared_outputs(agent: Blueprint, offered: Actions | None) -> Declared | No
     return "actions" if isinstance(offered, Continuous) else None
 
 
-def actions_for(agent: Blueprint, graph: Graph, offered: Actions | None, episode: Episode) -> Actions:
-    own = agent.actions or _of_bare_module(agent, graph, offered, episode)
+def actions_for(agent: Blueprint, wiring: Wiring, offered: Actions | None, episode: Episode) -> Actions:
+    own, graph = agent.actions or _of_bare_module(agent, wiring, offered, episode), wiring.graph
+    if own.size != graph.scores.size:
+        raise WhyrlError(f"{agent.name} returns {graph.scores.size} numbers, which do not fit {_counted(own)}.")
     if offered and (offered.kind, offered.spans) != (own.kind, own.spans):
         where = episode.env or "The environment"
         raise WhyrlError(
@@ -35,8 +42,11 @@ def actions_for(agent: Blueprint, graph: Graph, offered: Actions | None, episode
     return own.named(names) if names and names != own.names else own
 
 
-def _of_bare_module(agent: Blueprint, graph: Graph, offered: Actions | None, episode: Episode) -> Actions:
+def _of_bare_module(agent: Blueprint, wiring: Wiring, offered: Actions | None, episode: Episode) -> Actions:
+    graph, form = wiring.graph, wiring.call.form
     size, continuous = graph.scores.size, graph.kind == "actions"
+    if form.sizes and form.sizes != getattr(offered, "sizes", None):
+        return MultiDiscrete.of(form.sizes, graph.kind, binary=form.switches)
     if offered and offered.size == size and isinstance(offered, Continuous) == continuous:
         return offered
     if continuous:
@@ -45,7 +55,7 @@ def _of_bare_module(agent: Blueprint, graph: Graph, offered: Actions | None, epi
     if not offered and logged is not None and logged.ndim == 2 and logged.shape[1] > 1:
         raise WhyrlError(
             f"Each action is {logged.shape[1]} numbers, and nothing says what {agent.name}'s outputs are. Load it with "
-            'outputs="actions" if they are continuous, or with its env= if they are several choices.'
+            'outputs="actions" if they are continuous, or with their sizes, as in outputs="logits:3,2", for choices.'
         )
     return Discrete.of(size, graph.kind)
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.agent.acting import actions_for, declared_outputs
+from whyrl.agent.acting import actions_for, expected_outputs
 from whyrl.agent.blueprint import Blueprint
 from whyrl.agent.memory import remembered
 from whyrl.agent.player import Player
-from whyrl.agent.sensing import as_episode, check_same_game, sensed
+from whyrl.agent.sensing import as_episode, check_same_game, is_minari, sensed
 from whyrl.agent.wiring import Wiring, wire
 from whyrl.core.actions import Actions
 from whyrl.core.batches import read_states
@@ -51,12 +51,12 @@ class Agent(Blueprint):
         wiring = self._wiring(episode, offered)
         for name, layout in wiring.layouts.items():
             episode = episode.sensed_by(name, episode.sensors[name].laid_out(layout))  # type: ignore[attr-defined]
-        player = Player(self, episode.sensors, actions_for(self, wiring.graph, offered, episode), wiring)
+        player = Player(self, episode.sensors, actions_for(self, wiring, offered, episode), wiring)
         player.check(episode.states)
         self._check_masks(player.actions, episode)
         if not player.remembers:
             return player, episode
-        if not isinstance(states, Episode):
+        if not (isinstance(states, Episode) or is_minari(states)):
             raise WhyrlError(
                 f"{self.name} has a memory, so states alone do not say what it does. Give a recorded episode, or "
                 "whyrl.Episode(observations, ends=...) with the steps in order from the start of a game."
@@ -86,11 +86,11 @@ class Agent(Blueprint):
 
     def _wiring(self, episode: Episode, offered: Actions | None) -> Wiring:
         """Reading a network takes as long as a hundred passes, so it is done once for each shape of state."""
-        declared = declared_outputs(self, offered)
+        expected = expected_outputs(self, offered)
         shapes = ((n, s.kind, s.shape, isinstance(s, Spatial) and s.layout) for n, s in episode.sensors.items())
-        key = declared, *shapes
+        key = expected, *shapes
         if key not in self._wirings:
-            self._wirings[key] = wire(self, episode.sensors, episode.states, declared)
+            self._wirings[key] = wire(self, episode.sensors, episode.states, expected)
         return self._wirings[key]
 
     def _check_masks(self, actions: Actions, episode: Episode) -> None:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from whyrl.agent.blueprint import Blueprint
-from whyrl.core.batches import ONLY, by_name
+from whyrl.core.batches import ONLY, as_given, by_name
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Sensor
@@ -17,6 +19,8 @@ from whyrl.sensors.spatial import FIRST, LAST, Spatial, layout_by_shape
 def as_episode(agent: Blueprint, states: Any) -> Episode:
     if isinstance(states, Episode):
         return states
+    if is_minari(states):
+        return _from_minari(agent, states)
     listed = [states] if isinstance(states, Level) else states
     if not (isinstance(listed, list | tuple) and listed and all(isinstance(state, Level) for state in listed)):
         return Episode(states)
@@ -24,6 +28,20 @@ def as_episode(agent: Blueprint, states: Any) -> Episode:
     if not isinstance(sensor, Tiles):
         raise WhyrlError(f"Levels were given, but {agent.name} is not a level agent. Try whyrl.load('zelda').")
     return sensor.episode(listed)
+
+
+def is_minari(states: Any) -> bool:
+    return all(hasattr(states, name) for name in ("observations", "actions", "rewards", "terminations", "truncations"))
+
+
+def _from_minari(agent: Blueprint, logged: Any) -> Episode:
+    """Of a dict, it gives the entries that the agent takes, or if that is not known, all but the texts."""
+    entries = by_name(logged.observations)
+    numeric = {name: batch for name, batch in entries.items() if np.asarray(batch).dtype.kind in "buif"}
+    taken = {name: entries[name] for name in agent.sensors if name in entries} or numeric
+    return Episode(
+        as_given(taken), logged.actions, logged.rewards, np.logical_or(logged.terminations, logged.truncations)
+    )
 
 
 def sensed(agent: Blueprint, episode: Episode, from_env: dict[str, Sensor]) -> Episode:
@@ -43,8 +61,14 @@ def sensed(agent: Blueprint, episode: Episode, from_env: dict[str, Sensor]) -> E
         if names and name not in episode.sensors:
             raise WhyrlError(f"feature_names are {_keys([name])}, but the states are {_keys(episode.states)}.")
         if names:
+            _check_order(agent, names, getattr(agent.sensors.get(name) or from_env.get(name), "names", ()))
             episode = episode.sensed_by(name, episode.sensors[name].named(names))
     return episode
+
+
+def _check_order(agent: Blueprint, names: list[str], own: tuple[str, ...]) -> None:
+    if sorted(names) == sorted(own) and tuple(names) != own:
+        raise WhyrlError(f"The features are in another order than {agent.name} takes them in: {', '.join(own)}.")
 
 
 def check_same_game(agent: Blueprint, episode: Episode) -> None:

@@ -1,8 +1,8 @@
 """A network wired to one shape of state: how it is called, its graph, and the range of pixels that it takes."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -17,7 +17,9 @@ from whyrl.graph.graph import MEMORY, Graph
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.probing import channel_axis, first_layer_range
 from whyrl.graph.reading import Declared, read
+from whyrl.graph.returns import form_of
 from whyrl.kernels.pixels import to_network
+from whyrl.sensors import Codes
 from whyrl.sensors.spatial import FIRST, LAST, Layout, Spatial
 
 Sensors = Mapping[str, Sensor]
@@ -63,24 +65,47 @@ def tensors(agent: Blueprint, sensors: Sensors, states: Named, memories: np.ndar
     return found
 
 
-def wire(agent: Blueprint, sensors: Sensors, states: Named, declared: Declared | None) -> Wiring:
-    """The network is given states as they came. Only one that cannot take them so gets their channels first."""
+@dataclass(frozen=True)
+class Expected:
+    """What is known of a network's outputs before it is run."""
+
+    declared: Declared | None
+    choices: tuple[int, ...]  # The sizes of the action's components, if it is several choices.
+
+
+def wire(agent: Blueprint, sensors: Sensors, states: Named, expected: Expected) -> Wiring:
+    """The network is given states as they came. Only a bare module that cannot take them so gets another form."""
     states = {name: batch[:1] for name, batch in states.items()}
     try:
         sensors = _laid_out(agent, sensors, states)
-        takes = {name: _as_taken(agent.sensors.get(name), sensor) for name, sensor in sensors.items()}
-        return _wired(agent, sensors, takes, states, declared)
-    except CannotTake as refusal:
-        moved = {n: s.as_encoded() for n, s in sensors.items() if isinstance(s, Spatial) and s.layout == LAST}
-        if agent.sensors or not moved:
-            raise
-        try:
-            return _wired(agent, sensors, {**sensors, **moved}, states, declared)
-        except CannotTake:
-            raise refusal from refusal.__cause__
+        return _wired(agent, sensors, _takes(agent, sensors), states, expected)
+    except CannotTake:
+        for takes in () if agent.sensors else _other_forms(sensors):
+            with suppress(CannotTake):
+                return _wired(agent, sensors, takes, states, expected)
+        raise
+
+
+def _takes(agent: Blueprint, sensors: Sensors) -> dict[str, Sensor]:
+    return {name: _as_taken(agent.sensors.get(name), sensor) for name, sensor in sensors.items()}
+
+
+def _other_forms(sensors: Sensors) -> Iterator[Sensors]:
+    """Images with their channels first, and codes in each way that a layer may want them."""
+    moved = {n: s.as_encoded() for n, s in sensors.items() if isinstance(s, Spatial) and s.layout == LAST}
+    codes = {name: sensor for name, sensor in sensors.items() if isinstance(sensor, Codes)}
+    for form in ("numbers", "integers", "column", "one-hot") if codes else ():
+        coded = {**sensors, **{name: replace(sensor, taken_as=form) for name, sensor in codes.items()}}
+        yield coded
+        if moved:
+            yield coded | moved
+    if moved and not codes:
+        yield {**sensors, **moved}
 
 
 def _as_taken(own: Sensor | None, seen: Sensor) -> Sensor:
+    if own is None and isinstance(seen, Codes):
+        return replace(seen, taken_as="numbers")
     return seen if own is None or own.shape == seen.shape else own
 
 
@@ -88,9 +113,8 @@ def _laid_out(agent: Blueprint, sensors: Sensors, states: Named) -> Sensors:
     """What a convolution shows comes first, then what the user said, then what the environment showed."""
     open_ones = {name: s for name, s in sensors.items() if isinstance(s, Spatial) and s.has_channels}
     open_ones = {name: s for name, s in open_ones.items() if not getattr(agent.sensors.get(name), "layout", None)}
-    takes = {name: _as_taken(agent.sensors.get(name), sensor) for name, sensor in sensors.items()}
     plain = {name: Sensor(sensor.shape) for name, sensor in open_ones.items()}
-    call, example = Caller(agent.network, takes | plain), tensors(agent, {**sensors, **plain}, states)
+    call, example = Caller(agent.network, _takes(agent, sensors) | plain), tensors(agent, {**sensors, **plain}, states)
     found = dict(sensors)
     for name, sensor in open_ones.items():
         with _users_code(agent, sensors), plain_float32(agent.device):
@@ -101,12 +125,14 @@ def _laid_out(agent: Blueprint, sensors: Sensors, states: Named) -> Sensors:
     return found
 
 
-def _wired(agent: Blueprint, sensors: Sensors, takes: Sensors, states: Named, declared: Declared | None) -> Wiring:
+def _wired(agent: Blueprint, sensors: Sensors, takes: Sensors, states: Named, expected: Expected) -> Wiring:
     call, example = Caller(agent.network, takes), tensors(agent, sensors, states)
-    with _users_code(agent, sensors):
-        graph = read(call, example, declared)
+    with _users_code(agent, sensors), plain_float32(agent.device):
+        result = call.result({name: x.clone() for name, x in example.items()})
+        call = replace(call, form=form_of(agent.network, result, expected.declared, expected.choices))
+        graph = read(call, example, call.form.outputs)
     layouts = {name: sensor.layout for name, sensor in sensors.items() if isinstance(sensor, Spatial)}
-    return Wiring(layouts, call, example, declared, graph)
+    return Wiring(layouts, call, example, call.form.outputs, graph)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from whyrl.graph.spellings import MIXING, UNARY, Call
 
 REAL = (torch.float32, torch.float64)
 SHAPE_ONLY = ("zeros_like", "ones_like", "empty_like", "full_like", "new_zeros", "new_ones", "new_empty", "new_full")
+CHECKS = ("_is_all_true", "_is_any_true")  # Distributions test their arguments with these. That is no control flow.
 
 
 class Trace(TorchDispatchMode):
@@ -47,7 +48,7 @@ class Trace(TorchDispatchMode):
                 "explain. Make dropout and noise depend on `self.training`, and return scores, not a sample."
             )
         followed = [value for value in tree_leaves((args, kwargs)) if ledger.follows(value)]
-        if not followed or func.is_view or torch.Tag.inplace_view in func.tags or name in SHAPE_ONLY:
+        if not followed or func.is_view or torch.Tag.inplace_view in func.tags or name in SHAPE_ONLY + CHECKS:
             return func(*args, **kwargs)
         if name != full_name:
             ledger.keep(args[0])

@@ -10,14 +10,15 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.distributions import Distribution
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map
 
 from whyrl.agent.agent import Agent
 from whyrl.agent.snapshot import snapshot
 from whyrl.core.errors import WhyrlError
-from whyrl.graph.calling import Tensors, named_outputs
-from whyrl.graph.graph import MEMORY
+from whyrl.graph.calling import Tensors
+from whyrl.graph.graph import MEMORY, SCORES
 from whyrl.loaders.cells import Recurrent, can_be_spelt_out
 
 Call = Callable[[Any, Any, Any], Any]  # With the module, the observation and its state.
@@ -84,15 +85,16 @@ class Remembering(nn.Module):
                 self.convention = self._discover(x)
         way = self.convention
         returned = self._call(way, x, memory if way.initial is None else memory + way.initial)
-        outputs = named_outputs([returned[number].reshape(1, -1) for number in way.answers])
+        answers = [returned[number] for number in way.answers]
+        outputs: dict[str, Any] = {SCORES: [a.reshape(1, -1) if isinstance(a, Tensor) else a for a in answers]}
         if way.remembers:
             outputs[MEMORY] = self._noted("left") if way.initial is None else self._noted("left") - way.initial
         for layer in self.layers:
             layer.forget()
         return outputs
 
-    def _call(self, way: Convention, x: Any, memory: Tensor | None) -> list[Tensor]:
-        """The tensors that the module returns. Without `memory`, it is left to start as it likes."""
+    def _call(self, way: Convention, x: Any, memory: Tensor | None) -> list[Any]:
+        """The tensors and distributions that the module returns. Without `memory`, it is left to start as it likes."""
         parts, state = [] if memory is None else list(memory.split(self.sizes, 1)), None
         if parts and way.template is not None:
             state = tree_map(lambda slot: parts[slot.number].reshape(slot.shape), way.template)
@@ -102,7 +104,7 @@ class Remembering(nn.Module):
             if way.call is _alone and way.remembers:  # It keeps its state in an attribute.
                 layer.start_from = [part.reshape(layer.depth, 1, -1) for part in own]
         returned = way.call(self.module, _own_copy(x, way.as_sequence), state)
-        return [leaf for leaf in tree_leaves(returned) if isinstance(leaf, Tensor)]
+        return [leaf for leaf in tree_leaves(returned) if isinstance(leaf, Tensor | Distribution)]
 
     def _noted(self, what: str) -> Tensor:
         return torch.cat([part.reshape(1, -1) for layer in self.layers for part in getattr(layer, what)], 1)
@@ -148,7 +150,9 @@ class Remembering(nn.Module):
             return
         yield template
 
-    def _state_numbers(self, tensor: Tensor) -> list[int]:
+    def _state_numbers(self, tensor: Any) -> list[int]:
+        if not isinstance(tensor, Tensor):
+            return []
         left = self._noted("left").split(self.sizes, 1)
         return [n for n, part in enumerate(left) if torch.equal(part.flatten(), tensor.flatten())]
 

@@ -4,15 +4,35 @@ from typing import Any
 
 import numpy as np
 
+from whyrl.actions import Continuous
 from whyrl.agent.agent import Agent
 from whyrl.agent.player import Player
+from whyrl.core.actions import Actions
 from whyrl.core.batches import by_name, numbers
 from whyrl.core.episode import Episode
+from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.environments.making import Env, name_of
 from whyrl.environments.rewrapping import as_trained
 from whyrl.environments.spaces import actions_of, entries_of, sensors_of
 from whyrl.play.rollout import Result, Sight
+
+
+def _bounds_to_keep(agent: Agent, offered: Actions) -> np.ndarray | None:
+    """A file without bounds leaves its library's clipping to us. One with other bounds is in other units."""
+    own = agent.actions
+    if not isinstance(own, Continuous) or not isinstance(offered, Continuous):
+        return None
+    bounds = np.array([offered.low, offered.high], np.float32)
+    if np.isinf([own.low, own.high]).all():
+        return bounds
+    if np.isfinite(bounds).all() and not np.allclose([own.low, own.high], bounds, atol=1e-5):
+        raise WhyrlError(
+            f"{agent.name}'s actions run from {own.low[0]:g} to {own.high[0]:g}, and the environment's from "
+            f"{offered.low[0]:g} to {offered.high[0]:g}, or a later component differs. Wrap the environment as in "
+            "training, such as in RescaleAction. For an ONNX file, give the environment to whyrl.load."
+        )
+    return None
 
 
 class GymWorld:
@@ -44,6 +64,7 @@ class GymWorld:
         if isinstance(preprocessing := getattr(env, "preprocessing", None), Preprocessing):
             first.preprocessing = preprocessing
         self.player, self.first = agent.meet(first)
+        self._bounds = _bounds_to_keep(agent, offered)
 
     def observe(self) -> Sight:
         sight = self._sight()
@@ -52,7 +73,7 @@ class GymWorld:
         return sight
 
     def step(self, actions: np.ndarray) -> Result:
-        action = self.player.actions.to_env(actions[0])
+        action = self.player.actions.to_env(actions[0] if self._bounds is None else actions[0].clip(*self._bounds))
         self.observation, reward, terminated, truncated, self.info = self.env.step(action)
         ended = bool(terminated or truncated)
         self.terminated, self.last_info = bool(terminated), self.info

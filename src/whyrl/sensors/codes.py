@@ -1,7 +1,7 @@
-"""Discrete observations, which reach a network as one-hot vectors."""
+"""Discrete observations, which methods see as one-hot vectors."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,6 +16,7 @@ class Codes(Features):
 
     sizes: tuple[int, ...] = ()
     starts: tuple[int, ...] = ()  # Each number's first value, if that is not 0.
+    taken_as: Literal["one-hot", "numbers", "column", "integers"] = "one-hot"  # By the network.
 
     kind = "codes"
     unit = "value"
@@ -37,7 +38,16 @@ class Codes(Features):
         return one_hot
 
     def present(self, encoded: Any) -> Any:
-        return encoded
+        if self.taken_as == "one-hot":
+            return encoded
+        owners = np.repeat(np.eye(len(self.sizes)), self.sizes, 0)
+        values = np.concatenate([np.arange(size) for size in self.sizes])[:, None] + np.array(self.starts or 0)
+        numbers = encoded @ encoded.new_tensor(owners * values)
+        if self.taken_as == "integers":  # They have no gradient. By way of a list, methods are told as much.
+            first = np.array(self.starts or 0)
+            nearest = np.round(numbers.tolist()).clip(first, first + self.sizes - 1)
+            numbers = numbers.new_tensor(nearest).long()
+        return numbers if self.taken_as == "column" else numbers.reshape(len(encoded), *self.shape)
 
     def regions(self) -> Regions:
         """A number is hidden whole, since a one-hot code with a value missing is no state."""
