@@ -1,6 +1,7 @@
 """A batch of states is one array, or a dict of arrays. Inside whyrl it is always a dict, by sensor."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,12 +41,22 @@ def read_states(states: Any, *, copy: bool) -> Named:
     return named
 
 
+def column_names(states: Any) -> Any:
+    """Those of a data frame, or of each in a dict, unless they are mere numbers."""
+    columns = {name: list(getattr(batch, "columns", ())) for name, batch in by_name(states).items()}
+    named = {name: own for name, own in columns.items() if any(isinstance(column, str) for column in own)}
+    return as_given(named) or ()
+
+
 def numbers(what: str, given: Any, *, copy: bool = True) -> np.ndarray:
     plain = [_untensored(each) for each in given] if isinstance(given, list | tuple) else _untensored(given)
     try:
         array = np.array(plain) if copy else np.asarray(plain)
     except ValueError as error:
         raise WhyrlError(f"The entries of the {what} differ in shape. Give them all the same one.") from error
+    if array.dtype == object and hasattr(given, "columns"):  # A data frame with true and false beside its numbers.
+        with suppress(TypeError, ValueError):
+            array = array.astype(float)
     if array.dtype.kind not in "buif":
         held = "text" if array.dtype.kind in "SU" else f"values of type {array.dtype}"
         raise WhyrlError(f"For the {what}, numbers are needed, but a {type(given).__name__} of {held} was given.")

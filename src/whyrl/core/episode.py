@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from whyrl.core.actions import Actions
-from whyrl.core.batches import Named, as_given, by_name, numbers, read_states
+from whyrl.core.batches import Named, as_given, by_name, column_names, numbers, read_states
 from whyrl.core.entry import above
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike
@@ -24,7 +24,7 @@ class Episode:
 
     Make one from a trajectory that was logged elsewhere; the arrays are copied. Observations are a batch or a dict of
     batches, and may include the one after the last action. `ends` is true at the last step of each game, and `masks`
-    where an action is allowed. `episode[a:b]` is those steps.
+    where an action is allowed. `episode[a:b]` is those steps. A data frame's columns name the features.
     """
 
     _unpacked: np.ndarray | None
@@ -63,6 +63,7 @@ class Episode:
         self.masks = self._for_each_step("masks", masks, bool, axes=2)
         self.frames = frames
         self.action_names = [] if action_names is None else [str(name) for name in action_names]
+        feature_names = column_names(observations) if feature_names is None else feature_names
         self.feature_names = as_given({key: _distinct(names) for key, names in by_name(feature_names).items()})
         self.sensors: dict[str, Sensor] = {}  # Known once it was recorded or has met an agent.
         self.extras: dict[str, Any] = {}  # What else the environment gave at each step: an array, or a list of bytes.
