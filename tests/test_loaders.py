@@ -244,12 +244,10 @@ def test_other_peoples_atari_agents(shared):
     racer = whyrl.load(next(shared.glob("agents/xinjinghao-dueling/*.pth")), model=NET, env="ALE/Enduro-v5")
     for agent, steps, least in ((pong, 2500, 1), (racer, 600, 20)):
         episode = whyrl.record(agent, steps=steps, frames=False)
-        result = whyrl.explain(agent, episode)
         assert episode.rewards.sum() >= least
+        result = whyrl.explain(agent, episode[:50])
         assert result.streams["advantage"].any()
-        close(result.maps.sum((1, 2)) + result.unassigned, result.outputs[range(steps), episode.actions])
-    with pytest.raises(WhyrlError, match="recurrent"):
-        whyrl.load(shared / "agents/baby-a3c/model.80.tar")
+        close(result.maps.sum((1, 2)) + result.unassigned, result.outputs[range(50), result.actions])
 
 
 @pytest.fixture

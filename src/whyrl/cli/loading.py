@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -27,7 +27,11 @@ class Loading:
         Text, Option(metavar="FILE.py:NAME", help="The network's class for a state dict, or a zip's own extractor.")
     ] = None
     outputs: Annotated[
-        Text, Option(metavar="KIND", help="What that network returns: q, logits, probabilities or actions.")
+        Text,
+        Option(
+            metavar="KIND",
+            help="What that network returns: q, logits, probabilities, actions, or logits:3,2 for several choices.",
+        ),
     ] = None
     layout: Annotated[
         Text, Option(metavar="ORDER", help="channels-first or channels-last, where nothing else shows it.")
@@ -54,8 +58,8 @@ class Loading:
             source,
             env=self.env,
             model=self.model,
-            outputs=cast("Any", self.outputs),
-            layout=cast("Any", self.layout),
+            outputs=self.outputs,
+            layout=self.layout,
             scale=None if self.scale is None else _fraction(self.scale),
             normalization=False if unnormalised else self.normalization,
             device=self.device,

@@ -7,9 +7,11 @@ A controllable generator's tensors have the names of `Generator`'s parameters.
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
@@ -43,6 +45,13 @@ def write(path: PathLike, tensors: Mapping[str, Tensor], description: Mapping[st
 def write_tensors(path: PathLike, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
     with atomic(path) as draft:
         draft.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, metadata))
+
+
+def read(path: Path, options: Any) -> Agent | net.Weights:
+    """Other people's safetensors files hold only weights."""
+    with safe_open(path, "pt") as file:
+        weights, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    return build(weights, describe(metadata)) if metadata.get("format") == FORMAT else weights
 
 
 def describe(metadata: Mapping[str, str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """OpenAI Baselines' deepq, saved by joblib, alone or inside an ActWrapper."""
 
 import io
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE, Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.inert import Inert, array, read_pickle
+from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import MAX_BYTES
 from whyrl.storage.npz import open_zip
 
@@ -20,8 +22,8 @@ class Deepq(nn.Sequential):
     may_divide_twice = True  # For some months of 2018, Baselines' wrappers divided by 255 as well as its network.
 
 
-def read(data: bytes) -> Agent:
-    variables = _variables(data)
+def read(path: Path, options: Options) -> Agent:
+    variables = _variables(path.read_bytes())
 
     def take(name: str, stride: int = 1) -> nn.Module:
         kernel, bias = ("weights", "biases") if f"{name}/weights" in variables else ("w", "b")

@@ -1,25 +1,52 @@
-"""Tell a checkpoint's format from its content, since suffixes mislead."""
+"""Tell a checkpoint's format from its content, since suffixes mislead.
 
+A new format is one file with a `read(path, options)` function, and one entry in `FORMATS`.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
-
 from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
-from whyrl.loaders import agent_file, baselines, keras, known_keys, own_model, pcgrl
+from whyrl.loaders import agent_file, baselines, keras, known_keys, own_model, pcgrl, tensors
+from whyrl.loaders.onnx import exports as onnx
 from whyrl.loaders.options import Options
 from whyrl.loaders.sb3 import saved as sb3
 from whyrl.loaders.sb3.policies import is_sb3
-from whyrl.loaders.tensors import MAX_BYTES, read_torch
 from whyrl.storage.npz import open_zip
 
-OLD_TORCH_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
-ARCHIVES = {"policy.pth": sb3.read, "parameter_list": pcgrl.read}  # By a member that only they have.
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    read: Callable[[Path, Options], Any]  # Gives an agent, or else a checkpoint with state dicts in it.
+    start: bytes | None = None  # A pattern for a file's first bytes,
+    member: str | None = None  # or for the name of a member that only its ZIP archives have.
+
+
+FORMATS = [
+    Format("PyTorch", tensors.read, rb"(?s).{,22}\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19", r".*data\.pkl"),
+    Format("safetensors", agent_file.read, start=rb"(?s).{5}\0\0\0\{"),
+    Format("Stable-Baselines3", sb3.read, member=r"policy\.pth"),
+    Format("ONNX", onnx.read, start=rb"\x08[\x03-\x20][\x12\x1a\x22\x28\x32\x3a\x42]"),
+    Format("Keras .keras", keras.read_archive, member=r"model\.weights\.h5"),
+    Format("Keras .h5", keras.read_h5, start=rb"\x89HDF"),
+    Format("Baselines joblib", baselines.read, start=rb"\x80[\0-\5]"),
+    Format("gym-pcgrl", pcgrl.read, member="parameter_list"),
+]
+NOT_WEIGHTS = {
+    rb"version https://git-lfs": "it is a Git LFS pointer, not the weights. Run `git lfs pull` in its repository.",
+    rb"(?i)[\xef\xbb\xbf\s]*<(!doctype|html|\?xml)": "it is an HTML page, not the weights. Download the raw file.",
+    rb"(?s)[\x81-\x8f][\xa1-\xbf]params": "it holds Flax weights for JAX, without their network. Export that to ONNX.",
+    rb"(?s).{4}TFL3": "it is a TensorFlow Lite model, which is not read. Give the Keras model, or an ONNX export.",
+}
 
 
 def read(path: Path, options: Options) -> Agent:
-    found = _open(path, options)
+    found = _format_of(path).read(path, options)
     if not isinstance(found, Agent):
         return from_checkpoint(found, options)
     if options.model is not None and not is_sb3(found):
@@ -28,38 +55,29 @@ def read(path: Path, options: Options) -> Agent:
 
 
 def from_checkpoint(checkpoint: Any, options: Options) -> Agent:
-    return known_keys.recognise(checkpoint) if options.model is None else own_model.fit(options, checkpoint)
+    return known_keys.recognise(checkpoint, options) if options.model is None else own_model.fit(options, checkpoint)
 
 
-def _open(path: Path, options: Options) -> Any:
-    """An agent, or else what the file holds."""
+def _format_of(path: Path) -> Format:
     with path.open("rb") as file:
         start = file.read(256)
-    if start.startswith(b"version https://git-lfs"):
-        raise WhyrlError("it is a Git LFS pointer, not the weights. Run `git lfs pull` in its repository.")
-    if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<!doctype", b"<html", b"<?xml")):
-        raise WhyrlError("it is an HTML page, not the weights. Download the raw file instead.")
-    if start[5:9] == b"\0\0\0{":
-        with safe_open(path, "pt") as tensors:
-            weights, metadata = {name: tensors.get_tensor(name) for name in tensors.keys()}, tensors.metadata() or {}  # noqa: SIM118
-        ours = metadata.get("format") == agent_file.FORMAT
-        return agent_file.build(weights, agent_file.describe(metadata)) if ours else weights
-    if start.startswith(b"\x89HDF"):
-        return keras.read(path, options)
     if start.startswith(b"PK"):
-        with open_zip(path, MAX_BYTES) as archive:
-            for member in ARCHIVES.keys() & archive.namelist():
-                return ARCHIVES[member](archive, options)
-            if not any(name.endswith("data.pkl") for name in archive.namelist()):
-                raise WhyrlError(
-                    f"it is an archive of {', '.join(archive.namelist()[:4])}, in which there is no agent."
-                )
-        return read_torch(path)
-    if OLD_TORCH_MAGIC in start[:32]:
-        return read_torch(path)
-    if start[0] == 0x80 and start[1:2] <= b"\5":
-        return baselines.read(path.read_bytes())
-    raise WhyrlError(
-        "it is in none of the formats that whyrl reads: PyTorch, safetensors, Stable-Baselines3, "
-        "Keras .h5, Baselines joblib and gym-pcgrl."
-    )
+        return _format_of_archive(path)
+    for pattern, message in NOT_WEIGHTS.items():
+        if re.match(pattern, start):
+            raise WhyrlError(message)
+    for each in FORMATS:
+        if each.start and re.match(each.start, start):
+            return each
+    raise WhyrlError(f"it is in none of the formats that whyrl reads: {', '.join(each.name for each in FORMATS)}.")
+
+
+def _format_of_archive(path: Path) -> Format:
+    with open_zip(path, tensors.MAX_BYTES) as archive:
+        members = archive.namelist()
+    for each in FORMATS:
+        if each.member and any(re.fullmatch(each.member, name) for name in members):
+            return each
+    if any(name.endswith("/policy.pth") for name in members):
+        raise WhyrlError("it is a Stable-Baselines3 agent inside a folder. Zip that folder's files, not the folder.")
+    raise WhyrlError(f"it is an archive of {', '.join(members[:4])[:300]}, in which there is no agent.")

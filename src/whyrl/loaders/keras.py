@@ -1,90 +1,143 @@
-"""Whole-model Keras 2 `.h5` files whose layers form one chain."""
+"""Whole Keras models: `.h5` from Keras 2 or 3, and Keras 3's `.keras`. Keras itself is not needed."""
 
+import io
 import json
-from collections.abc import Callable
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from whyrl.agent.agent import Agent
-from whyrl.core.batches import ONLY
+from whyrl.core.batches import ONLY, by_name
 from whyrl.core.errors import WhyrlError, require
 from whyrl.core.files import check_size
 from whyrl.core.preprocessing import Preprocessing
+from whyrl.core.sensor import Sensor
 from whyrl.loaders import networks as net
+from whyrl.loaders.keras_layers import OWN_CLASS, rebuilt
 from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import MAX_BYTES
-from whyrl.sensors import Features, Image
-from whyrl.sensors.spatial import LAST
+from whyrl.sensors.image import LARGEST_GRID
+from whyrl.sensors.recognise import recognise
+from whyrl.sensors.spatial import LAST, Spatial
 
-ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
-    "linear": nn.Identity,
-    "relu": nn.ReLU,
-    "elu": nn.ELU,
-    "tanh": nn.Tanh,
-    "softmax": lambda: nn.Softmax(1),
-}
-OWN_CLASS = "Rebuild the network in PyTorch and pass that module."
+Config = dict[str, Any]
 
 
-def read(path: Path, options: Options) -> Agent:
+class Model(nn.Module):
+    """Layers in order, each with the names of those that feed it."""
+
+    def __init__(self, inputs: dict[str, str]) -> None:
+        super().__init__()
+        self.inputs, self.layers = inputs, nn.ModuleList()
+        self.wires: list[tuple[str, list[str]]] = []
+        self.outputs: list[str] = []
+
+    def forward(self, observation: Any) -> Any:
+        values = {self.inputs[name]: x for name, x in by_name(observation).items()}
+        for layer, (name, sources) in zip(self.layers, self.wires, strict=True):
+            values[name] = layer(*(values[source] for source in sources))
+        return tuple(values[name] for name in self.outputs)
+
+
+def read_h5(path: Path, options: Options) -> Agent:
     with require("h5py", "keras").File(path, "r") as file:
         if "model_config" not in file.attrs:
             raise WhyrlError("it holds weights but no model. Save the whole model, with model.save(path).")
-        config = json.loads(file.attrs["model_config"])["config"]
-        layers = config["layers"] if isinstance(config, dict) else config
-        _, *size = layers[0]["config"]["batch_input_shape"]
-        shape = (size[2], *size[:2]) if len(size) == 3 else tuple(size)
-        network = nn.Sequential()
-        for before, layer in zip([None, *layers], layers, strict=False):
-            sources = [source[0] for node in layer.get("inbound_nodes", []) for source in node]
-            if sources and sources != [before and before["config"]["name"]]:
-                raise WhyrlError(f"its layers branch at {layer['config']['name']}; only one chain is read. {OWN_CLASS}")
-            current = net.try_out(network, shape).shape[2:]
-            network.extend(
-                _parts(layer["class_name"], layer["config"], _weights(file, layer["config"]["name"]), current)
-            )
-    if len(shape) != 3:
-        return Agent(network, {ONLY: Features(shape)})
-    if options.scale is None:
-        raise WhyrlError(
-            "it does not record how its input was scaled. Give --scale 1/255 (scale=1/255) if it was "
-            "trained on pixels from 0 to 1, as the selective-LRP paper's agents were, or --scale 1 for raw bytes."
-        )
-    preprocessing = Preprocessing(start_actions=(), zero_start=True)
-    return Agent(network.insert(0, net.ChannelsFirst()), {ONLY: Image(tuple(size), LAST)}, preprocessing=preprocessing)
+
+        def weights(layer: Config) -> list[Tensor]:
+            group = file["model_weights"].get(layer["config"]["name"])
+            return _tensors(file, [group[name] for name in group.attrs["weight_names"]] if group else [])
+
+        return _agent(json.loads(file.attrs["model_config"]), weights, options)
 
 
-def _weights(file: Any, name: str) -> list[Tensor]:
-    group = file["model_weights"].get(name)
-    datasets = [group[weight] for weight in group.attrs["weight_names"]] if group else []
+def read_archive(path: Path, options: Options) -> Agent:
+    """Its weights are filed under each layer's class, numbered in the model's order."""
+    seen: Counter[str] = Counter()
+    with zipfile.ZipFile(path) as archive:
+        config, saved = json.loads(archive.read("config.json")), archive.read("model.weights.h5")
+    with require("h5py", "keras").File(io.BytesIO(saved), "r") as file:
+
+        def weights(layer: Config) -> list[Tensor]:
+            kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", layer["class_name"]).lower()
+            group = file.get(f"layers/{kind}_{seen[kind]}/vars" if seen[kind] else f"layers/{kind}/vars", ())
+            seen[kind] += 1
+            return _tensors(file, [group[str(number)] for number in range(len(group))])
+
+        return _agent(config, weights, options)
+
+
+def _tensors(file: Any, datasets: list[Any]) -> list[Tensor]:
     for dataset in datasets:
         check_size(f"by its header, {dataset.name}", dataset.nbytes, MAX_BYTES // 4)
         if dataset.file != file or dataset.external or dataset.is_virtual:
             raise WhyrlError(f"{dataset.name} points into another file. Save the model whole.")
-    return [torch.from_numpy(dataset[()].astype("f4")) for dataset in datasets]
+    return [torch.from_numpy(np.array(dataset[()], "f4")) for dataset in datasets]
 
 
-def _parts(kind: str, config: dict[str, Any], weights: list[Tensor], size: torch.Size) -> list[nn.Module]:
-    activation = config.get("activation", "linear")
-    plain = config.get("data_format", "channels_last") == "channels_last" and set(config.get("dilation_rate", [1])) == {
-        1
-    }
-    if not plain or activation not in ACTIVATIONS or (activation == "softmax" and size):
+def _agent(saved: Config, weights: Callable[[Config], list[Tensor]], options: Options) -> Agent:
+    config = saved["config"] if isinstance(saved["config"], dict) else {"layers": saved["config"]}
+    if "layers" not in config:
+        raise WhyrlError(f"it is a subclassed model, whose layers are joined by code that is not read. {OWN_CLASS}")
+    shapes = _input_shapes(config)
+    entries = {ONLY: next(iter(shapes))} if len(shapes) == 1 else {name: name for name in shapes}
+    model, before = Model(entries), next(iter(shapes))
+    values = {name: torch.zeros(1, *net.check_input(shape)) for name, shape in shapes.items()}
+    for layer in config["layers"]:
+        name = layer["config"]["name"]
+        if layer["class_name"] != "InputLayer":
+            sources = _sources(layer) or [before]
+            model.layers.append(rebuilt(layer, weights(layer), values[sources[0]].shape[1:]))
+            model.wires.append((name, sources))
+            values[name], before = model.layers[-1](*(values[source] for source in sources)), name
+    model.outputs = list(_names(config.get("output_layers", []))) or [before]
+    rescales = any(layer["class_name"] in ("Rescaling", "Normalization") for layer in config["layers"])
+    pictures = any(len(shape) == 3 and min(shape[:2]) > LARGEST_GRID for shape in shapes.values())
+    if pictures and options.scale is None and not rescales:
         raise WhyrlError(
-            f"its layer {config['name']} has a layout, dilation or activation that is not read. {OWN_CLASS}"
+            "it does not record how its input was scaled. Give --scale 1/255 (scale=1/255) if it was "
+            "trained on pixels from 0 to 1, as the selective-LRP paper's agents were, or --scale 1 for raw bytes."
         )
-    parts: list[nn.Module] = []
-    if kind == "Conv2D" or (kind == "Dense" and not size):
-        kernel, stride = net.from_tensorflow(weights[0]), tuple(config.get("strides", (1, 1)))
-        parts += [net.same_padding(size, kernel.shape[2:], stride)] if config.get("padding") == "same" else []
-        parts.append(net.layer(kernel, weights[1] if config["use_bias"] else None, stride))
-    elif kind == "Flatten":
-        parts.append(net.FlattenChannelLast() if len(size) == 2 else nn.Flatten())
-    elif kind in ("MaxPooling2D", "AveragePooling2D") and config["padding"] == "valid":
-        parts.append((nn.MaxPool2d if "Max" in kind else nn.AvgPool2d)(config["pool_size"], config["strides"]))
-    elif kind not in ("InputLayer", "Activation", "Dropout"):
-        raise WhyrlError(f"it has a {kind} layer, which is not read. {OWN_CLASS}")
-    return [*parts, ACTIVATIONS[activation]()]
+    sensors = {entry: _sensor(shapes[name]) for entry, name in entries.items()}
+    return Agent(model, sensors, preprocessing=Preprocessing(start_actions=(), zero_start=True))
+
+
+def _input_shapes(config: Config) -> dict[str, tuple[int, ...]]:
+    """In Keras 2, a sequence's first layer may hold the shape, with no input layer before it."""
+    layers = config["layers"]
+    inputs = {layer["config"]["name"]: layer["config"] for layer in layers if layer["class_name"] == "InputLayer"}
+    shapes = {}
+    for name, own in (inputs or {"(input)": layers[0]["config"]}).items():
+        shape = own.get("batch_shape") or own.get("batch_input_shape") or config.get("build_input_shape")
+        if not shape or None in shape[1:]:
+            raise WhyrlError("it does not record one shape for its input. Begin the model with keras.Input(shape).")
+        shapes[name] = tuple(shape[1:])
+    return shapes
+
+
+def _sensor(shape: tuple[int, ...]) -> Sensor:
+    sensor = recognise(np.zeros((1, *shape), np.float32))
+    return sensor.laid_out(LAST) if isinstance(sensor, Spatial) else sensor
+
+
+def _sources(layer: Config) -> list[str]:
+    calls = layer.get("inbound_nodes") or []
+    if len(calls) > 1:
+        raise WhyrlError(f"its layer {layer['config']['name']} is used more than once. {OWN_CLASS}")
+    return list(_names(calls))
+
+
+def _names(value: Any) -> Iterator[str]:
+    """Both versions refer to a layer's output as a list that starts with the layer's name."""
+    if isinstance(value, list) and len(value) > 2 and isinstance(value[0], str):
+        yield value[0]
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _names(each)

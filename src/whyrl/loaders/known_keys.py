@@ -1,4 +1,4 @@
-"""State dicts that their exact key names identify: CleanRL's, and Kaixhin's Rainbow."""
+"""State dicts that their exact key names identify: CleanRL's Atari agents, and Kaixhin's Rainbow."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -11,10 +11,13 @@ from whyrl.agent.agent import Agent
 from whyrl.atari.games import find_game
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE, Preprocessing
+from whyrl.environments.ids import is_plain_id
 from whyrl.graph.reading import Declared
+from whyrl.loaders import cleanrl
 from whyrl.loaders import networks as net
 from whyrl.loaders.networks import Weights
-from whyrl.loaders.tensors import state_dicts, summary, the_one
+from whyrl.loaders.options import Options
+from whyrl.loaders.tensors import layer_keys, state_dicts, summary, the_one
 
 CLEANRL = Preprocessing("resize-grey", start_actions=(1, 2))
 KAIXHIN = Preprocessing("emulator-bilinear", start_actions=(), zero_start=True)
@@ -26,9 +29,8 @@ NOISY_HEADS = ("value_head.0", "value_head.2", "advantage_head.0", "advantage_he
 
 
 def _keys(*layers: str, noisy: tuple[str, ...] = (), also: str = "") -> frozenset[str]:
-    plain = [f"{name}.{part}" for name in layers for part in ("weight", "bias")]
     parts = [f"{part}_{kind}" for part in ("weight", "bias") for kind in ("mu", "sigma", "epsilon")]
-    return frozenset([*plain, *(f"{name}.{part}" for name in noisy for part in parts), *also.split()])
+    return layer_keys(*layers, also=also) | {f"{name}.{part}" for name in noisy for part in parts}
 
 
 def _agent(
@@ -39,7 +41,8 @@ def _agent(
     outputs: Declared = "q",
 ) -> Agent:
     strides = net.NATURE_STRIDES if len(convs) == 3 else (5, 5)
-    network = nn.Sequential(net.Divide(), net.convolutions(weights, convs, strides), nn.Flatten(), *head)
+    padding = nn.ZeroPad2d(1) if convs == OLD_CONVS else nn.Identity()
+    network = nn.Sequential(net.Divide(), padding, net.convolutions(weights, convs, strides), nn.Flatten(), *head)
     sensors = net.pixels((weights[f"{convs[0]}.weight"].shape[1], SIZE, SIZE))
     return Agent(network, sensors, outputs=outputs, takes_bytes=True, preprocessing=preprocessing)
 
@@ -80,23 +83,21 @@ KNOWN = {
 }
 
 
-def recognise(checkpoint: Any) -> Agent:
+def recognise(checkpoint: Any, options: Options) -> Agent:
     candidates = state_dicts(checkpoint)
-    known = [place for place, weights in candidates.items() if frozenset(weights) in KNOWN]
+    known = [place for place, weights in candidates.items() if frozenset(weights) in KNOWN | cleanrl.KNOWN]
     if not known:
         held = "; ".join(
             f"{place}: " * bool(place) + summary(weights) for place, weights in list(candidates.items())[:3]
         )
-        if any(word in held.lower() for word in ("weight_hh", "lstm", "gru")):
-            raise WhyrlError(f"it is recurrent, and whyrl explains feed-forward agents only for now. It holds {held}.")
         raise WhyrlError(
             f"its weights do not say what network they belong to. It holds {held or 'no named tensors'}.\n"
             "Name the network's class with: --model FILE.py:Class (in Python, model=...)."
         )
     weights = candidates[the_one(known)]
-    agent = KNOWN[frozenset(weights)](weights)
+    keys = frozenset(weights)
     arguments = checkpoint.get("args") if isinstance(checkpoint, Mapping) else None
-    if isinstance(arguments, Mapping) and isinstance(arguments.get("env_id"), str):
-        # An id can name a module to import, so take only Atari games.
-        return replace(agent, env=find_game(arguments["env_id"]))
-    return agent
+    name = str(arguments.get("env_id")) if isinstance(arguments, Mapping) else ""
+    if keys in KNOWN:
+        return replace(KNOWN[keys](weights), env=find_game(name))
+    return replace(cleanrl.KNOWN[keys](weights, candidates, options), env=name if is_plain_id(name) else None)

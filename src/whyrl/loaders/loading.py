@@ -1,6 +1,7 @@
 """`load`: an `Agent` from whatever the user has. No code from a checkpoint ever runs."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Any, get_args
 import torch
 from torch import nn
 
+from whyrl.actions import MultiDiscrete
 from whyrl.agent.agent import Agent
 from whyrl.agent.snapshot import snapshot
 from whyrl.core.batches import ONLY
-from whyrl.core.errors import WhyrlError, positive_number, unknown
+from whyrl.core.errors import WhyrlError, positive_number, unknown, whole_number
 from whyrl.core.files import printable, reading
 from whyrl.core.labels import feature_names
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.environments.making import Configured, id_of
+from whyrl.environments.wrappers import Statistics, Unknown
 from whyrl.graph.calling import Caller
 from whyrl.graph.graph import MEMORY
 from whyrl.graph.mode import plain_float32
@@ -24,6 +27,7 @@ from whyrl.graph.reading import Declared
 from whyrl.graph.threads import one_thread
 from whyrl.levels.representation import view_of
 from whyrl.loaders import formats
+from whyrl.loaders.adapters import adapted
 from whyrl.loaders.networks import check_input
 from whyrl.loaders.normalization import normalized
 from whyrl.loaders.options import Options
@@ -43,38 +47,53 @@ def load(
     *,
     env: Any = None,
     model: Any = None,
-    outputs: Declared | None = None,
-    layout: Layout | None = None,
+    outputs: Any = None,
+    layout: Any = None,
     scale: float | None = None,
-    device: str = "cpu",
+    device: str | None = None,
     normalization: Any = None,
     preprocessing: Preprocessing | None = None,
 ) -> Agent:
     """Load a bundled name, a path, `hf://owner/repo/file`, `pcgrl/zelda/turtle/1`, a module or an SB3 model.
 
+    An `Agent` is given back as it is, or as a copy with the options that are given.
+
     env: what the agent plays: a name, "file.py:make", a Gymnasium environment or `VecEnv`, or a factory.
     model: the network for a bare state dict, or a zip's custom extractor: a module, its class, or "file.py:Name".
     outputs: what a module returns: "q", "logits", "probabilities", or continuous "actions". Without it, a policy is
-        noticed if its outputs are normalised, and any other outputs are played like Q-values.
+        noticed if its outputs are normalised, and any other outputs are played like Q-values. "logits:3,3,2" is
+        several choices, for when no environment shows their sizes.
     layout: "channels-first" or "channels-last", where neither the network nor the environment shows it.
     scale: multiplies the states before the network sees them, such as 1/255. In a dict, only the images.
-    device: "cpu" or "cuda".
+    device: "cpu", the default, or "cuda".
     normalization: observation statistics: a `VecNormalize`, its saved file, or a dict of `mean` and `var`.
     preprocessing: for Atari, in place of the one that the format implies.
     """
+    if isinstance(source, Agent):
+        if all(each is None for each in (env, model, outputs, layout, scale, device, normalization, preprocessing)):
+            return source
+        device = device or source.device
+    outputs, choices = _with_sizes(outputs)
     outputs, layout = _one_of("kind of outputs", outputs, Declared), _one_of("layout", layout, Layout)
-    device, scale = check_device(device), None if scale is None else positive_number("scale", scale)
-    agent = _open(source, Options(model, scale, normalization, env, layout, preprocessing))
+    device, scale = check_device(device or "cpu"), None if scale is None else positive_number("scale", scale)
+    agent = _open(source, Options(model, scale, normalization, env, layout, preprocessing, outputs))
     if agent.takes_bytes and scale not in (None, 1):
         raise WhyrlError(
             f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
         )
+    if choices:
+        agent = replace(agent, actions=MultiDiscrete.of(choices, "q" if outputs == "q" else "logits"))
+    _check_outputs(agent, outputs)
+    if preprocessing is not None:  # It stands in for whatever wrappers there were.
+        agent = replace(agent, wrappers=tuple(each for each in agent.wrappers if not isinstance(each, Unknown)))
     own_env = agent.env
     given = {"env": env, "outputs": outputs, "layout": layout, "scale": scale, "preprocessing": preprocessing}
     agent = replace(agent, **{name: value for name, value in given.items() if value is not None})
     if isinstance(own_env, Configured) and env == own_env.name:
         agent = replace(agent, env=own_env)
-    agent = _with_feature_names(normalized(with_memory(agent), normalization))
+    if not isinstance(source, Agent) or normalization is not None:
+        agent = normalized(with_memory(adapted(agent)), normalization)
+    agent = _with_feature_names(agent)
     if not agent.sensors and (view := view_of(agent.env)):
         agent = replace(agent, sensors={ONLY: Tiles.of(view)})
     return replace(agent, network=snapshot(agent.network).to(device), device=device)
@@ -93,6 +112,23 @@ def check_device(device: Any) -> str:
     return str(device)
 
 
+def _with_sizes(outputs: Any) -> tuple[Any, list[int]]:
+    """`"logits:3,3,2"` is three choices."""
+    if not isinstance(outputs, str) or ":" not in outputs:
+        return outputs, []
+    parts = re.fullmatch(r"(logits|q):(\d{1,6}(?:,\d{1,6})*)", outputs.lower().replace(" ", ""))
+    if not parts:
+        raise WhyrlError(f'outputs is {outputs!r}. For several choices, give their sizes as in "logits:3,3,2".')
+    return parts[1], [whole_number("A choice's size", int(size), 1, 10**5) for size in parts[2].split(",")]
+
+
+def _check_outputs(agent: Agent, outputs: Declared | None) -> None:
+    own = agent.actions and agent.actions.outputs
+    if own and outputs and (own == "actions") != (outputs == "actions"):
+        has = "continuous actions" if own == "actions" else "discrete actions"
+        raise WhyrlError(f'outputs="{outputs}" was given, but {agent.name} has {has}. Leave it out.')
+
+
 def _one_of(what: str, given: Any, choices: Any) -> Any:
     plain = given.strip().lower().replace("_", "-") if isinstance(given, str) else given
     if plain is not None and plain not in get_args(choices):
@@ -106,6 +142,10 @@ def _open(source: Any, options: Options) -> Agent:
     name = type(source).__name__
     if options.model is not None and not isinstance(source, Mapping):
         raise WhyrlError(f"model= is the network for a state dict, but the source is a {name}. Leave it out.")
+    if isinstance(source, Agent):
+        if options.normalization is not None and any(isinstance(each, Statistics) for each in source.wrappers):
+            raise WhyrlError(f"{source.name} already normalises its states. Load its file again to change that.")
+        return source
     try:
         if live.is_live(source):
             agent = live.from_live(source, options)
@@ -144,8 +184,11 @@ def _try_out(agent: Agent) -> None:
 
 def _with_feature_names(agent: Agent) -> Agent:
     """So that they are known without playing."""
-    sensor = agent.sensors.get(ONLY)
-    if type(sensor) is not Features or sensor.names:
+    if not all(isinstance(wrapper, Statistics) for wrapper in agent.wrappers):  # Others may move them.
         return agent
-    names = feature_names(id_of(agent.env), sensor.encoded_shape[0])
-    return replace(agent, sensors={ONLY: sensor.named(names)}) if names else agent
+    sensors = dict(agent.sensors)
+    for name, sensor in agent.sensors.items():
+        names = feature_names(id_of(agent.env), sensor.encoded_shape[0], name)
+        if names and type(sensor) is Features and not sensor.names:
+            sensors[name] = sensor.named(names)
+    return replace(agent, sensors=sensors)

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from whyrl.core.batches import ONLY, as_given, by_name
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.sensor import Sensor
+from whyrl.graph.calling import Tensors
+from whyrl.graph.graph import SCORES, VALUE
 from whyrl.sensors import Image
 from whyrl.sensors.spatial import FIRST
 
@@ -78,12 +80,6 @@ def check_input(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(shape)
 
 
-def try_out(network: nn.Module, shape: tuple[int, ...]) -> Any:
-    """The output for a blank state, which shows whether the layers fit together."""
-    with torch.no_grad():
-        return network(torch.zeros(1, *check_input(shape)))
-
-
 class Prepared(nn.Module):
     """A network, with a layer in front of some entries of its observation."""
 
@@ -130,13 +126,6 @@ class Switches(nn.Module):
         return torch.stack([torch.zeros_like(x), x], 2).flatten(1)
 
 
-class Least(nn.Module):
-    """The smallest of a row, as a maximum pool, which LRP has a rule for."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return -nn.functional.max_pool2d(-x[:, None, None], (1, x.shape[1])).flatten(1)
-
-
 class Divide(nn.Module):
     def __init__(self, by: float = 255) -> None:
         super().__init__()
@@ -144,11 +133,6 @@ class Divide(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x / self.by
-
-
-class ChannelsFirst(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        return x.permute(0, 3, 1, 2)
 
 
 class FlattenChannelLast(nn.Module):
@@ -176,6 +160,50 @@ class ActorCritic(nn.Module):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         return self.actor(x), self.critic(x)
+
+
+class Towers(nn.Module):
+    """An actor and a critic that share no layer."""
+
+    def __init__(self, actor: nn.Sequential, critic: nn.Sequential) -> None:
+        super().__init__()
+        self.actor, self.critic = actor, critic
+
+    def forward(self, observation: Any) -> Tensors:
+        return {SCORES: self.actor(observation), VALUE: self.critic(observation)}
+
+
+class QCritics(nn.Module):
+    """An actor whose critics take its action. The state's value is the number that the actor was trained to raise.
+
+    That is the smallest of the critics' values, or with `quantiles` the mean of them all. `finish` turns the action
+    that the critics take into the environment's.
+    """
+
+    def __init__(
+        self,
+        actor: nn.Module,
+        finish: nn.Module,
+        extractor: nn.Module,
+        critics: Sequence[nn.Module],
+        *,
+        quantiles: bool = False,
+    ) -> None:
+        super().__init__()
+        self.actor, self.finish, self.extractor = actor, finish, extractor
+        self.critics, self.quantiles = nn.ModuleList(critics), quantiles
+
+    def forward(self, observation: Any) -> Tensors:
+        action = self.actor(observation)
+        both = torch.cat([self.extractor(observation), action], 1)
+        values = torch.cat([critic(both) for critic in self.critics], 1)
+        value = values.mean(1, keepdim=True) if self.quantiles else _least(values)
+        return {SCORES: self.finish(action), VALUE: value}
+
+
+def _least(x: Tensor) -> Tensor:
+    """The smallest of a row, as a maximum pool, which LRP has a rule for."""
+    return -nn.functional.max_pool2d(-x[:, None, None], (1, x.shape[1])).flatten(1)
 
 
 class Categorical(nn.Module):

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -20,8 +21,9 @@ from whyrl.sensors import Tiles
 from whyrl.storage.npz import read_arrays
 
 
-def read(archive: zipfile.ZipFile, options: Options) -> Agent:
-    arrays = read_arrays(io.BytesIO(archive.read("parameters")), MAX_BYTES)
+def read(path: Path, options: Options) -> Agent:
+    with zipfile.ZipFile(path) as archive:
+        arrays = read_arrays(io.BytesIO(archive.read("parameters")), MAX_BYTES)
     weights = {
         name.removeprefix("model/").removesuffix(":0"): torch.from_numpy(a.astype("f4")) for name, a in arrays.items()
     }
@@ -38,6 +40,8 @@ def read(archive: zipfile.ZipFile, options: Options) -> Agent:
     def flat(layers: Iterable[nn.Module]) -> nn.Sequential:
         return net.activated(layers).append(net.FlattenChannelLast())
 
+    view = Representation(Brief(game.name), representation)
+    sensor = Tiles.of(view)
     if representation == "wide":
         trunk = net.activated(take(f"c{n}", padding=1) for n in range(1, 9))
         critic = flat(
@@ -45,8 +49,8 @@ def read(archive: zipfile.ZipFile, options: Options) -> Agent:
         )
         heads = net.ActorCritic(net.FlattenChannelLast(), critic.append(take("vf")))
     else:
-        strides = (1, 1, 1) if game.name == "sokoban" else (2, 2, 1)
+        unstrided = len(weights["c3/b"]) * (sensor.encoded_shape[-1] - 6) ** 2 == len(weights["fc1/w"])
+        strides = (1, 1, 1) if unstrided else (2, 2, 1)
         trunk = flat(map(take, ("c1", "c2", "c3"), strides)).extend([take("fc1"), nn.ReLU()])
         heads = net.ActorCritic(take("pi"), take("vf"))
-    view = Representation(Brief(game.name), representation)
-    return Agent(nn.Sequential(trunk, heads), {ONLY: Tiles.of(view)}, outputs="logits", env=view.env_id)
+    return Agent(nn.Sequential(trunk, heads), {ONLY: sensor}, outputs="logits", env=view.env_id)

@@ -22,7 +22,14 @@ NUMPY = [
     "ndarray",
     *(f"{core}.multiarray.{f}" for core in ("core", "_core") for f in ("scalar", "_reconstruct")),
 ]
-BOOKKEEPING = ["argparse.Namespace", "types.SimpleNamespace", "pathlib.PosixPath", "pathlib.WindowsPath"]
+PATHS = [
+    f"{module}.{pure}{system}Path"
+    for module in ("pathlib", "pathlib._local")  # The second is Python 3.13's.
+    for pure in ("", "Pure")
+    for system in ("Posix", "Windows")
+]
+TIMES = [f"datetime.{name}" for name in ("date", "datetime", "time", "timedelta", "timezone")]
+BOOKKEEPING = ["argparse.Namespace", "types.SimpleNamespace", "builtins.range", "decimal.Decimal", *PATHS, *TIMES]
 
 
 def _empty_list(*_: Any) -> list[Any]:
@@ -34,6 +41,10 @@ STAND_INS: list[Any] = [
     *((Inert, name) for name in [*BOOKKEEPING, *(f"numpy.{name}" for name in NUMPY)]),
     (_empty_list, "collections.deque"),
 ]
+
+
+def read(path: Path, options: Any) -> Any:
+    return read_torch(path)
 
 
 def read_torch(file: Path | IO[bytes]) -> Any:
@@ -49,7 +60,7 @@ def read_torch(file: Path | IO[bytes]) -> Any:
     except pickle.UnpicklingError as error:
         wanted = re.search(r"GLOBAL (\S+)", str(error))
         if not wanted:
-            raise ValueError("its pickle cannot be read") from error
+            raise ValueError("its pickle holds more than tensors and plain data, or is broken") from error
         raise WhyrlError(
             f"it holds a pickled object ({wanted[1]}), such as a whole module, and opening that would run code. "
             "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
@@ -81,6 +92,11 @@ def _nested(value: Any, place: str, depth: int) -> Iterator[tuple[str, dict[str,
 
 def bare(key: str) -> str:
     return re.sub(r"^(module\.)+", "", key.replace("_orig_mod.", ""))
+
+
+def layer_keys(*layers: str, also: str = "") -> frozenset[str]:
+    """The keys of a state dict with these plain layers."""
+    return frozenset([*(f"{name}.{part}" for name in layers for part in ("weight", "bias")), *also.split()])
 
 
 def the_one(places: list[str]) -> str:

@@ -15,7 +15,7 @@ from whyrl.core.shortfall import EXPECTED, expected_from_games
 from whyrl.loaders import networks as net
 from whyrl.loaders.normalization import MissingStatistics
 from whyrl.loaders.options import Options
-from whyrl.loaders.sb3.policies import QCritics, Remembering, Towers, agent_for, finishing
+from whyrl.loaders.sb3.policies import Remembering, agent_for, finishing
 from whyrl.loaders.sb3.training import as_it_trains
 
 ACTING = ("forward", "_predict", "extract_features", "get_distribution", "_get_action_dist_from_latent")
@@ -97,7 +97,7 @@ def _actor_critic(policy: Any) -> nn.Module:
         actor.append(nn.Tanh())
     actor.append(finishing(policy.action_space, squashed=policy.squash_output, masked=_is_masked(policy)))
     if not hasattr(policy, "lstm_actor"):
-        return Towers(actor, critic)
+        return net.Towers(actor, critic)
     critics = policy.critic if policy.lstm_critic is None else policy.lstm_critic
     return Remembering(actor, critic, policy.lstm_actor, critics)
 
@@ -111,7 +111,8 @@ def _with_q_critics(policy: Any) -> nn.Module:
     else:
         actor, critics = _on_floats(own), critics[:1]
     quantiles = hasattr(policy.critic, "n_quantiles")
-    return QCritics(actor, policy.action_space, policy.critic.features_extractor, critics, quantiles=quantiles)
+    finish = finishing(policy.action_space, squashed=True)
+    return net.QCritics(actor, finish, policy.critic.features_extractor, critics, quantiles=quantiles)
 
 
 def _check_acts_as_usual(policy: Any, *more: str) -> None:

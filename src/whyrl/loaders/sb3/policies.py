@@ -1,6 +1,6 @@
 """Their policies as plain networks, whether the layers come from a file or from a live model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -96,18 +96,7 @@ class Joined(nn.Module):
         return torch.cat([each(observation[name]) for name, each in zip(self.names, self.extractors, strict=True)], 1)
 
 
-class Towers(nn.Module):
-    """An actor and a critic, each with its features extractor first."""
-
-    def __init__(self, actor: nn.Sequential, critic: nn.Sequential) -> None:
-        super().__init__()
-        self.actor, self.critic = actor, critic
-
-    def forward(self, observation: Any) -> Tensors:
-        return {SCORES: self.actor(observation), VALUE: self.critic(observation)}
-
-
-class Remembering(Towers):
+class Remembering(net.Towers):
     """With an LSTM after the actor's extractor. The critic has one too, or a dense layer, or shares the actor's."""
 
     def __init__(self, actor: nn.Sequential, critic: nn.Sequential, lstm: nn.LSTM, critics: nn.Module | None) -> None:
@@ -126,29 +115,3 @@ class Remembering(Towers):
             judging = self.critics(self.critic[0](observation))
         following = torch.cat([part.reshape(1, -1) for part in after], 1)
         return {SCORES: self.actor[1:](acting), VALUE: self.critic[1:](judging), MEMORY: following}
-
-
-class QCritics(nn.Module):
-    """An actor whose critics take its action. The state's value is the number that the actor was trained to raise.
-
-    That is the smallest of the critics' values, or with `quantiles` the mean of them all.
-    """
-
-    def __init__(
-        self, actor: nn.Module, space: Any, extractor: nn.Module, critics: Sequence[nn.Module], *, quantiles: bool
-    ) -> None:
-        super().__init__()
-        self.actor, self.finish = actor, finishing(space, squashed=True)
-        self.extractor, self.critics, self.least, self.quantiles = (
-            extractor,
-            nn.ModuleList(critics),
-            net.Least(),
-            quantiles,
-        )
-
-    def forward(self, observation: Any) -> Tensors:
-        action = self.actor(observation)
-        both = torch.cat([self.extractor(observation), action], 1)
-        values = torch.cat([critic(both) for critic in self.critics], 1)
-        value = values.mean(1, keepdim=True) if self.quantiles else self.least(values)
-        return {SCORES: self.finish(action), VALUE: value}

@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from gymnasium import spaces
@@ -21,7 +22,7 @@ from whyrl.loaders.networks import Weights
 from whyrl.loaders.normalization import MissingStatistics
 from whyrl.loaders.options import Options
 from whyrl.loaders.saved_spaces import saved_space, unpickled
-from whyrl.loaders.sb3.policies import Joined, QCritics, Remembering, Towers, agent_for, finishing
+from whyrl.loaders.sb3.policies import Joined, Remembering, agent_for, finishing
 from whyrl.loaders.tensors import read_torch, state_dicts
 
 LIVE = "Load it with Stable-Baselines3 and pass the live model to whyrl.load."
@@ -130,7 +131,7 @@ def _actor_critic(saved: Saved) -> nn.Module:
         actor.append(nn.Tanh())
     actor.append(finishing(saved.acted, squashed=squashed, masked=saved.masked))
     if not saved.has("lstm_actor"):
-        return Towers(actor, critic)
+        return net.Towers(actor, critic)
     critics = saved.lstm("lstm_critic") if saved.has("lstm_critic") else next(iter(saved.layers("critic")), None)
     return Remembering(actor, critic, saved.lstm("lstm_actor"), critics)
 
@@ -155,7 +156,9 @@ def _sac(saved: Saved, *, quantiles: bool = False) -> nn.Module:
     count = len({key.split(".")[1] for key in saved.weights if key.startswith("critic.qf")})
     critics = [saved.mlp(f"critic.qf{number}") for number in range(count)]
     extractor = saved.extractor("critic.features_extractor")
-    return QCritics(_soft_actor(saved), saved.acted, extractor, critics, quantiles=quantiles)
+    return net.QCritics(
+        _soft_actor(saved), finishing(saved.acted, squashed=True), extractor, critics, quantiles=quantiles
+    )
 
 
 def _tqc(saved: Saved) -> nn.Module:
@@ -165,7 +168,7 @@ def _tqc(saved: Saved) -> nn.Module:
 def _td3(saved: Saved) -> nn.Module:
     actor = nn.Sequential(saved.extractor("actor.features_extractor"), saved.mlp("actor.mu"), nn.Tanh())
     extractor = saved.extractor("critic.features_extractor")
-    return QCritics(actor, saved.acted, extractor, [saved.mlp("critic.qf0")], quantiles=False)
+    return net.QCritics(actor, finishing(saved.acted, squashed=True), extractor, [saved.mlp("critic.qf0")])
 
 
 POLICIES: dict[str, tuple[Callable[[Saved], nn.Module], Outputs]] = {  # By the module of the policy's class.
@@ -181,15 +184,16 @@ POLICIES: dict[str, tuple[Callable[[Saved], nn.Module], Outputs]] = {  # By the 
 }
 
 
-def read(archive: zipfile.ZipFile, options: Options) -> Agent:
-    data = json.loads(archive.read("data"))
+def read(path: Path, options: Options) -> Agent:
+    with zipfile.ZipFile(path) as archive:
+        data, policy = json.loads(archive.read("data")), archive.read("policy.pth")
     module = data["policy_class"].get("__module__", "")
     if module not in POLICIES:
         raise WhyrlError(
             f"its policy class comes from {module or 'code of your own'}, which whyrl cannot rebuild. {LIVE}"
         )
     build, outputs = POLICIES[module]
-    weights = state_dicts(read_torch(io.BytesIO(archive.read("policy.pth"))))[""]
+    weights = state_dicts(read_torch(io.BytesIO(policy)))[""]
     observed, acted = saved_space(data["observation_space"]), saved_space(data["action_space"])
     saved = Saved(data, weights, observed, acted, options.model)
     divides = bool(saved.settings.get("normalize_images", True))

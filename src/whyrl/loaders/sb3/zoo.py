@@ -13,14 +13,13 @@ import yaml
 from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import reading
-from whyrl.environments.ids import successor
+from whyrl.environments.ids import is_plain_id, successor
 from whyrl.environments.making import Configured, atari_game
 from whyrl.environments.wrappers import Stack, Unknown, Wrapper, named_wrapper
 from whyrl.loaders.normalization import MissingStatistics, read_statistics
 from whyrl.loaders.sb3.training import on_emulator
 
 MAX_BYTES = 2**16
-ENV_ID = r"(\w+/)?[\w-]+-v\d+"  # Never with a colon, before which Gymnasium would import a module.
 STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
 
 
@@ -61,7 +60,7 @@ def _settings_folder(path: Path) -> Path | None:
         folders = [file.parent for name in ("config.yml", *STATISTICS) for file in path.parent.glob(f"*/{name}")]
         if of_run in folders or len(set(folders)) == 1:
             return of_run if of_run in folders else folders[0]
-    published = re.fullmatch(rf"\w+-{ENV_ID}", path.stem) and (path.parent / "args.yml").is_file()
+    published = is_plain_id(path.stem) and (path.parent / "args.yml").is_file()
     return path.parent if published else None
 
 
@@ -76,7 +75,7 @@ def _statistics_file(path: Path, folder: Path | None) -> Path | None:
 def _configured(agent: Agent, config: Mapping[str, Any], folder: Path) -> Agent:
     arguments = _mapping(folder / "args.yml")
     name = str(arguments.get("env") or re.sub("^ALE-", "ALE/", folder.name))
-    name = (successor(name) or name) if re.fullmatch(ENV_ID, name) else ""
+    name = (successor(name) or name) if is_plain_id(name) else ""
     settings = {**dict(config.get("env_kwargs") or {}), **dict(arguments.get("env_kwargs") or {})}
     listed = _listed(config.get("env_wrapper"))
     atari = next((each for path, each in listed if path.endswith(".AtariWrapper")), None)

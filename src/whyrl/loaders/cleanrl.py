@@ -1,0 +1,87 @@
+"""CleanRL's agents for feature vectors, by their exact keys. Its Atari agents are in `known_keys`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from whyrl.actions import Continuous, Discrete
+from whyrl.agent.agent import Agent
+from whyrl.core.actions import Actions
+from whyrl.core.batches import ONLY
+from whyrl.core.errors import WhyrlError
+from whyrl.loaders import networks as net
+from whyrl.loaders.networks import Weights
+from whyrl.loaders.normalization import CLEANRL_NORMALISER
+from whyrl.loaders.options import Options
+from whyrl.loaders.tensors import layer_keys
+from whyrl.sensors import Features
+
+Candidates = Mapping[str, Weights]  # Every state dict in the checkpoint.
+Build = Callable[[Weights, Candidates, Options], Agent]
+CRITIC = ("fc1", "fc2", "fc3")
+
+
+def _three(prefix: str) -> tuple[str, ...]:
+    return tuple(f"{prefix}.{number}" for number in (0, 2, 4))
+
+
+def _mlp(weights: Weights, names: tuple[str, ...], activation: type[nn.Module] = nn.ReLU) -> Any:
+    if any(weights[f"{name}.weight"].ndim != 2 for name in names):
+        raise WhyrlError(
+            "its weights do not say what network they belong to. Name its class with --model FILE.py:Class."
+        )
+    return net.mlp((net.named(weights, name) for name in names), activation)
+
+
+def _agent(network: nn.Module, first: Any, actions: Actions) -> Agent:
+    return Agent(network, {ONLY: Features((first.in_features,))}, actions)
+
+
+def _dqn(weights: Weights, candidates: Candidates, options: Options) -> Agent:
+    layers = _mlp(weights, _three("network"))
+    if "atoms" not in weights:
+        return _agent(layers, layers[0], Discrete.of(layers[-1].out_features, "q"))
+    actions = Discrete.of(layers[-1].out_features // len(weights["atoms"]), "q")
+    return _agent(nn.Sequential(layers, net.Categorical(weights["atoms"])), layers[0], actions)
+
+
+def _ppo(weights: Weights, candidates: Candidates, options: Options) -> Agent:
+    actor, critic = (_mlp(weights, _three(name), nn.Tanh) for name in ("actor", "critic"))
+    return _agent(net.Towers(actor, critic), actor[0], Discrete.of(actor[-1].out_features, "logits"))
+
+
+def _continuous_ppo(weights: Weights, candidates: Candidates, options: Options) -> Agent:
+    actor, critic = (_mlp(weights, _three(name), nn.Tanh) for name in ("actor_mean", "critic"))
+    size = actor[-1].out_features
+    actions = options.continuous_actions(size) or Continuous.unbounded(size)
+    agent = _agent(net.Towers(actor.append(net.Clip(actions.low, actions.high)), critic), actor[0], actions)
+    return replace(agent, wrappers=(CLEANRL_NORMALISER,))
+
+
+def _squashed(head: str, most_critics: int) -> Build:
+    """SAC, TD3 and DDPG. Their critics, if saved beside the actor, take the action in the environment's units."""
+
+    def build(weights: Weights, candidates: Candidates, options: Options) -> Agent:
+        scale, middle = (weights[name].double().flatten().numpy() for name in ("action_scale", "action_bias"))
+        low, high = np.float32([middle - scale, middle + scale])
+        actor = _mlp(weights, ("fc1", "fc2", head)).extend([nn.Tanh(), net.Stretch(low, high)])
+        saved = [each for place, each in candidates.items() if "target" not in place]
+        critics = [_mlp(each, CRITIC) for each in saved if each.keys() == layer_keys(*CRITIC)][:most_critics]
+        network = net.QCritics(actor, nn.Identity(), nn.Flatten(), critics) if critics else actor
+        return _agent(network, actor[0], Continuous.of(low, high))
+
+    return build
+
+
+BOUNDS = "action_scale action_bias"
+KNOWN: dict[frozenset[str], Build] = {
+    layer_keys(*_three("network")): _dqn,
+    layer_keys(*_three("network"), also="atoms"): _dqn,
+    layer_keys(*_three("actor"), *_three("critic")): _ppo,
+    layer_keys(*_three("actor_mean"), *_three("critic"), also="actor_logstd"): _continuous_ppo,
+    layer_keys("fc1", "fc2", "fc_mean", "fc_logstd", also=BOUNDS): _squashed("fc_mean", 2),
+    layer_keys("fc1", "fc2", "fc_mu", also=BOUNDS): _squashed("fc_mu", 1),
+}
