@@ -1,5 +1,7 @@
 """The forecast is exact, and its sentence gives the real reason."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -115,3 +117,10 @@ def test_the_first_sentence_names_the_one_fault(rng):
     named = [level.problems()[0][1:-1] in str(r).split(". ")[0] for level, r in zip(levels, reasons, strict=True)]
     assert len(named) > 25
     assert np.mean(named) >= 0.9
+
+
+def test_a_greedy_run_is_forecast_as_greedy():
+    episode = whyrl.record("zelda-controllable", greedy=True, steps=6)
+    changed = [before.tiles != after.tiles for before, after in pairwise(episode.levels)]
+    np.testing.assert_allclose(whyrl.explain("zelda-controllable", episode, "forecast").maps, changed)
+    assert whyrl.explain("zelda-controllable", episode, "forecast", greedy=False).maps[0].max() < 0.99

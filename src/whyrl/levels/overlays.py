@@ -8,8 +8,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from whyrl.kernels.jit import helper, kernel
+from whyrl.kernels.jit import kernel
 from whyrl.levels.blocks import Areas, Distance, LongestPath, Walk
+from whyrl.levels.cuts import pieces
 from whyrl.levels.figures import farthest
 from whyrl.levels.game import Block, Game, Tiles, mask
 from whyrl.levels.goal import gaps
@@ -71,7 +72,7 @@ def _draw(block: Block, grids: np.ndarray, pitch: int, wanted: np.ndarray) -> li
 
     match block:
         case Areas():
-            return [_strays(grids, pitch, mask(block.tiles)), _bottlenecks(grids, pitch, mask(block.tiles))]
+            return [_strays(grids, pitch, mask(block.tiles)), pieces(grids, pitch, mask(block.tiles)) > 1]
         case Walk():
             return _walk([steps_from(stop.tiles, block.passable) for stop in block.stops])
         case LongestPath():
@@ -144,45 +145,6 @@ def _strays(grids: np.ndarray, pitch: int, passable: int) -> np.ndarray:
         for cell in largest:
             strays[n, cell] = False
     return strays
-
-
-@kernel
-def _bottlenecks(grids: np.ndarray, pitch: int, passable: int) -> np.ndarray:
-    """The cells that are the only link between two parts of an area: its articulation points."""
-    found = np.zeros(grids.shape, np.bool_)
-    for n in range(len(grids)):
-        work = np.zeros((4, grids.shape[1]), np.int32)
-        for root in range(grids.shape[1]):
-            if not work[0, root] and among(grids[n, root], passable):
-                _depth_first(grids[n], pitch, passable, root, work, found[n])
-    return found
-
-
-@helper
-def _depth_first(grid: np.ndarray, pitch: int, passable: int, root: int, work: np.ndarray, found: np.ndarray) -> None:
-    """Hopcroft and Tarjan's walk. `highest` is the least depth that a cell's descendants can step to."""
-    depths, highest, tried, stack = work[0], work[1], work[2], work[3]
-    depth = depths[root] = highest[root] = 1
-    stack[depth], branches = root, 0
-    while depth:
-        cell = stack[depth]
-        if tried[cell] < 4:
-            near = cell + (-1, 1, -pitch, pitch)[tried[cell]]
-            tried[cell] += 1
-            if depths[near]:
-                highest[cell] = min(highest[cell], depths[near])
-            elif among(grid[near], passable):
-                branches += depth == 1
-                depth += 1
-                stack[depth] = near
-                depths[near] = highest[near] = depth
-            continue
-        depth -= 1
-        if depth > 1:
-            parent = stack[depth]
-            highest[parent] = min(highest[parent], highest[cell])
-            found[parent] |= highest[cell] >= depth
-    found[root] = branches > 1
 
 
 @kernel

@@ -21,14 +21,15 @@ NO_CHANGE = 1e-6  # Below this total chance, it never changes anything.
 SLOW = 200  # Expected steps from which the sentence mentions them.
 
 
-def forecast(query: Query, *, greedy: bool = False, reasons: bool = True) -> Arrays:
+def forecast(query: Query, *, greedy: bool | None = None, reasons: bool = True) -> Arrays:
     """Exact, from one forward pass for each place where the agent could stand.
 
-    greedy: it always takes its likeliest action, and does not sample.
+    greedy: it always takes its likeliest action, and does not sample. By default, as the episode was played.
     reasons: False leaves out the sentences, which take most of the time.
     """
     view = tiles_sensor(query.player.sensors, "forecast", "another method").view
-    foresight, levels = Foresight(query.player, view, bool(greedy)), levels_of(query.episode)
+    greedy = bool(query.episode.origin.get("greedy") if greedy is None else greedy)
+    foresight, levels = Foresight(query.player, view, greedy), levels_of(query.episode)
     forecasts = [foresight.forecast(level.tiles, level.position) for level in levels]
     chances = np.stack([each.chances for each in forecasts])
     held = np.stack([level.tiles for level in levels])[..., None] == np.arange(chances.shape[3])

@@ -131,7 +131,7 @@ METHODS = {
         ),
         _perturbing(
             "reward-based",
-            "reward:reward_based",
+            "reward:RewardBased",
             "What is worth changing: the darker a tile's box, the more the level gains if that tile is replaced.",
             style="gain",
             needs_position=False,

@@ -29,6 +29,7 @@ class Tiles(Sensor):
     kind = "tiles"
     unit = "tile"
     default_method = "action-based"
+    reasoning_method = "forecast"
     windowed = True
     options = ("criteria", "locks")
 

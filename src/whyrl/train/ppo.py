@@ -115,7 +115,7 @@ class Practice(VecEnv):
     def _start(self, which: np.ndarray) -> None:
         boards, rng = self.boards, self.rng
         tiles = boards.random_tiles(len(which), rng).astype(np.int8)
-        can_repair = len(self.finished) > 100 and boards.rules.game != "binary"  # Binary's goal moves with the start.
+        can_repair = len(self.finished) > 100 and not boards.rules.gains  # Such a goal moves with the start.
         self.repairing[which] = can_repair and rng.random(len(which)) < self.settings.repairs
         for n in np.flatnonzero(self.repairing[which]):
             tiles[n] = self.finished[rng.integers(len(self.finished))]
