@@ -24,9 +24,11 @@ import numpy as np
 import torch
 
 import whyrl
+from whyrl.levels import files, game_file
+from whyrl.levels.games import GAMES
 
 DATA = Path(__file__).with_name("data")
-READERS = r"pickle$|whyrl\.(loaders|storage|levels\.(files|level|brief))"
+READERS = r"pickle$|whyrl\.(loaders|storage|levels\.(files|level|brief|game_file|entries))"
 
 
 def zipped(members):
@@ -121,6 +123,41 @@ def load(path):
     return whyrl.load(path, scale=1)
 
 
+TMX = b"""<map width="2" height="1" tilewidth="8" tileheight="8">
+<tileset firstgid="1"><tile id="0" class="wall"/></tileset>
+<layer width="2" height="1"><data encoding="csv">1,0</data></layer>
+<group><layer width="2" height="1"><data encoding="base64" compression="zlib">eJxjZIAAAAAQAAI=</data></layer></group>
+<objectgroup><object gid="1" x="1" y="8" width="9" height="8"/></objectgroup></map>"""
+
+
+def our_map(name):
+    return files.contents(GAMES["zelda"], files.Found(np.eye(2, dtype=int), (0, 1), [(1, 1)]), name)[name]
+
+
+def ldtk_project(value_name="Wall"):
+    grid = {"__type": "IntGrid", "__identifier": "Map", "__cWid": 3, "__cHei": 2, "__gridSize": 16, "layerDefUid": 7}
+    player = {"__identifier": "Player", "px": [24, 32], "__pivot": [0.5, 1], "width": 16, "height": 16}
+    layers = [
+        {"__type": "Entities", "entityInstances": [player, {**player, "__identifier": "Torch"}]},
+        {**grid, "intGridCsv": [2, 0, 1, 0, 0, 1]},
+    ]
+    values = [{"value": 1, "identifier": "Key"}, {"value": 2, "identifier": value_name}]
+    levels = [
+        {"identifier": "Hall", "layerInstances": layers},
+        {"identifier": "Attic", "layerInstances": None, "externalRelPath": "Attic.ldtkl"},
+    ]
+    return {"jsonVersion": "1.5.3", "defs": {"layers": [{"uid": 7, "intGridValues": values}]}, "levels": levels}
+
+
+def first_level(game):
+    return lambda path: whyrl.Level.load(f"{path}#1", game).problems()
+
+
+def played_game(path):
+    game = game_file.read(path)
+    return whyrl.Level(game, [list(range(len(game.tiles)))]).problems()
+
+
 # By name: valid samples, how to wrap a mutated sample as a file, and the reader.
 TARGETS = {
     "pickle": (
@@ -138,10 +175,15 @@ TARGETS = {
     ),
     "archive": ([ARCHIVE["meta"].item().encode()], as_archive, whyrl.load_explanations),
     "level": (
-        [b"Title\nP.#\nK.D\n", b",0,1\n0,wall,key\n1,1,2\n", (DATA / "level-v1.json").read_bytes()],
+        [b"Title\nP.#\nK.D\n\nP  \n", b"wwww\nwA1w\nwwww", (DATA / "level-v1.json").read_bytes()],
         bytes,
-        lambda path: whyrl.Level.load(path, "zelda").problems(),
+        first_level("zelda"),
     ),
+    "sheet": ([b",0,1\n0,wall,key\n1,1,2\n", b"My hall;;\nP;;\n;K;\n"], bytes, first_level("zelda")),
+    "xsb": ([b"; 1\n ####\n##@ #\n#$ .#\n#####\nTitle: A\n\n#@$.#"], bytes, first_level("sokoban")),
+    "tiled": ([TMX, our_map("a.tmj"), our_map("a.tmx")], bytes, first_level("zelda")),
+    "ldtk": ([json.dumps(ldtk_project()).encode()], bytes, first_level("zelda")),
+    "game": ([(DATA.parents[1] / "examples/cave.toml").read_bytes()], bytes, played_game),
 }
 
 

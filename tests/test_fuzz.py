@@ -5,14 +5,16 @@ import pickle
 import pytest
 from fuzz import TARGETS, attempt
 
+MARKS = '\n\t ,;"#-.['
+
 
 def mutated(sample, rng):
     data = bytearray(sample)
     for _ in range(rng.integers(1, 4)):
         at, other = rng.integers(len(data) + 1, size=2)
-        data[at : at + rng.integers(3)] = [rng.bytes(1), data[other : other + 5], b"9" * rng.integers(9), b""][
-            rng.integers(4)
-        ]
+        mark = MARKS[rng.integers(len(MARKS))]
+        pieces = [rng.bytes(1), data[other : other + 5], b"9" * rng.integers(9), b"", mark.encode()]
+        data[at : at + rng.integers(3)] = pieces[rng.integers(len(pieces))]
     return bytes(data)
 
 

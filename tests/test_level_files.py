@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fuzz import ldtk_project
 from networks import FINISHED, finished
 
 from whyrl import Level, WhyrlError
@@ -58,6 +59,8 @@ def joined(rows, mark=","):
         joined([["", *map(str, range(11))], *([str(n), *row] for n, row in enumerate(NAMES))]).replace("empty", ""),
         joined([["", "", *row, ""] for row in [[""] * 11, *NAMES]]),
         joined([["", *row, ""] for row in GRID.split()], "|"),
+        joined([["", *map(str, range(11))], [], *([str(n), *row] for n, row in enumerate(IDS))]),
+        GRID.replace(".", " ").replace("\n", " \n"),
     ],
 )
 def test_files_as_people_write_them(tmp_path, text):
@@ -83,6 +86,9 @@ def test_files_as_people_write_them(tmp_path, text):
         (joined(NAMES).replace("empty", "").replace("player", "hero"), "row 1, column 1 holds 'hero'"),
         (joined(IDS).replace("0", "-1"), "holds '-1'.*Tiled"),
         (f"{GRID}\n\n{GRID}", "it holds 2 levels"),
+        ("wwwww\nwww4ww\nwA..w\nwwwww", "row 2 has 6 tiles"),
+        (f"{GRID}\n{'-' * 11}\n{GRID}", "it holds 2 levels"),
+        (joined([*NAMES, [""] * 11, *NAMES]).replace("empty", ""), "it holds 2 levels"),
         ("PK\x03\x04", r"\.xlsx.*CSV"),
         ("GIF89a", "an image.*CSV"),
         ("<html></html>", "not a Tiled map"),
@@ -121,6 +127,19 @@ def test_rows_and_columns_of_nothing_but_blank_floor_stay(text):
     assert rows(Level.parse(text, "zelda")) == ["...", "P..", ".K.", "..."]
 
 
+@pytest.mark.parametrize(
+    ("text", "game", "said"),
+    [
+        ("0,1\n2,0", "zelda", "Read '0' as floor, '1' as wall and '2' as player."),
+        ("wwww\nwA2w\nwwww", "zelda", "Read 'w' as wall, 'A' as player and '2' as scorpion."),
+        ("#@$.#", "sokoban", "Read '@' as player, '$' as crate and '.' as target."),
+        ("p.#\nK.D", "zelda", "from a grid of characters."),
+    ],
+)
+def test_signs_that_are_not_the_games_own_are_spelt_out(text, game, said):
+    assert summary(text, game).removesuffix(" Its outer wall was left off, as every level has one.").endswith(said)
+
+
 def test_a_header_that_could_be_tiles():
     header, body = "0,1,2,3,4\n", "0,0,1,0,0\n"
     assert rows(Level.parse(header + body * 5, "sokoban")) == ["..#.."] * 5
@@ -137,6 +156,7 @@ def test_a_header_that_could_be_tiles():
         ("  ####\n###  #\n#@$ .#\n######", ["##..", "PC.T"]),
         ("__####\n###--#\n#@$-.#\n######\nTitle: Mine\nAuthor: Me", ["##..", "PC.T"]),
         ("; 1\n'Duh!'\n\n#####\n#@$.#\n#####\n\nSolution\nR", ["PCT"]),
+        ("-----\n#####\n#@$.#\n#####", ["PCT"]),
         (" @$ .\n     \n#    ", None),
         ("@.C.T", ["P.C.T"]),
         ("wwwww\nwA10w\nwwwww", ["PCT"]),
@@ -227,7 +247,26 @@ def test_tiled_layers_and_objects(tmp_path, data):
     (tmp_path / "map.tmx").write_text(tiled_map(data, more))
     with files.opened(tmp_path / "map.tmx", files.Request(GAMES["zelda"])) as reading:
         assert rows(Level.of(reading.game, reading.level())) == [".#.", "PK#"]
-        assert reading.level().notes == ["Skipped the hidden layer 'Old' and the object 'Camera'."]
+        assert reading.level().notes == [
+            "Skipped the hidden layer 'Old' and the object 'Camera'.",
+            "Cells with no tile became floor.",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("thing", "expected", "note"),
+    [
+        ('<object class="Wall" x="0" y="16" width="48" height="16"/>', ["...", "###"], "no tile became floor"),
+        ('<object class="Wall" x="17" y="0" width="4" height="32"/>', [".#.", ".#."], "no tile became floor"),
+        ('<object class="Player" x="0" y="0" width="48" height="16"/>', [".P.", "..."], "middle one: 'Player'"),
+        ('<object class="Wall" x="0" y="0"><polygon points="0,0 9,9 0,9"/></object>', ["..."] * 2, "object 'Wall'"),
+        ('<object class="Wall" x="9" y="0" width="32" height="9" rotation="90"/>', ["..."] * 2, "object 'Wall'"),
+    ],
+)
+def test_an_object_that_is_larger_than_a_cell(thing, expected, note):
+    text = tiled_map('<data encoding="csv">0,0,0,0,0,0</data>', f"<objectgroup>{thing}</objectgroup>")
+    assert rows(Level.parse(text, "zelda")) == expected
+    assert note in summary(text, "zelda")
 
 
 def test_an_infinite_tiled_map_is_as_large_as_what_is_painted():
@@ -239,27 +278,12 @@ def test_an_infinite_tiled_map_is_as_large_as_what_is_painted():
     assert rows(Level.parse(json.dumps(data), "binary", legend={1: "wall"})) == ["#.", ".#"]
 
 
-def ldtk_project(value_name="Wall"):
-    grid = {"__type": "IntGrid", "__identifier": "Map", "__cWid": 3, "__cHei": 2, "__gridSize": 16, "layerDefUid": 7}
-    player = {"__identifier": "Player", "px": [24, 32], "__pivot": [0.5, 1], "width": 16, "height": 16}
-    layers = [
-        {"__type": "Entities", "entityInstances": [player, {**player, "__identifier": "Torch"}]},
-        {**grid, "intGridCsv": [2, 0, 1, 0, 0, 1]},
-    ]
-    values = [{"value": 1, "identifier": "Key"}, {"value": 2, "identifier": value_name}]
-    levels = [
-        {"identifier": "Hall", "layerInstances": layers},
-        {"identifier": "Attic", "layerInstances": None, "externalRelPath": "Attic.ldtkl"},
-    ]
-    return {"jsonVersion": "1.5.3", "defs": {"layers": [{"uid": 7, "intGridValues": values}]}, "levels": levels}
-
-
 def test_an_ldtk_project(tmp_path):
     project, path = ldtk_project(), tmp_path / "world.ldtk"
     path.write_text(json.dumps(project))
     (tmp_path / "Attic.ldtkl").write_text(json.dumps({"layerInstances": project["levels"][0]["layerInstances"][1:]}))
     assert [rows(level) for level in Level.load_all(path, "zelda")] == [["#.K", ".PK"], ["#.K", "..K"]]
-    assert summary(path.read_text(), "zelda", 1).endswith("from an LDtk project. Skipped the object 'Torch'.")
+    assert summary(path.read_text(), "zelda", 1).count("from an LDtk project. Skipped the object 'Torch'.")
     path.write_text(json.dumps(ldtk_project("Lava")))
     with pytest.raises(WhyrlError, match=r"unknown: 2 \('Lava'\)"):
         Level.load(f"{path}#1", "zelda")
@@ -305,38 +329,3 @@ def test_a_level_follows_its_tiles_when_the_designer_reorders_them():
 def test_a_level_saved_by_the_first_release_opens():
     level = Level.load(Path(__file__).with_name("data") / "level-v1.json")
     assert (level.game, level.position, level.tiles[4].tolist()) == ("zelda", (3, 5), [0, 3, 0, 0, 0, 0, 0, 0, 0, 5, 0])
-
-
-FUZZ_SAMPLES = [
-    f"Title\n{GRID}\n\n{GRID}",
-    ",0,1\n0,wall,\n1,,key\n",
-    "; 1\n ####\n##@ #\n#$ .#\n#####\n",
-    "wwww\nwA1w\nwwww",
-    tiled_map('<data encoding="csv">5,0,0,5,0,0</data>', '<objectgroup><object gid="5" x="1" y="9"/></objectgroup>'),
-    json.dumps({**ldtk_project(), "levels": ldtk_project()["levels"][:1]}),
-    *(
-        files.contents(GAMES["zelda"], files.Found(np.eye(2, dtype=int)), name)[name].decode()
-        for name in ("a.tmj", "a.json")
-    ),
-]
-
-
-def mutated(text, rng):
-    for _ in range(rng.integers(1, 4)):
-        at, other = rng.integers(len(text) + 1, size=2)
-        pieces = [text[other : other + 5], "9" * rng.integers(9), "", *'\n\t ,;"#-.[']
-        text = text[:at] + pieces[rng.integers(len(pieces))] + text[at + rng.integers(3) :]
-    return text
-
-
-@pytest.mark.parametrize("sample", FUZZ_SAMPLES, ids=range(len(FUZZ_SAMPLES)))
-def test_any_text_gives_levels_or_a_message(sample, rng):
-    def opens(text):
-        try:
-            reading = files.parse(text, files.Request(GAMES["sokoban" if "$" in sample else "zelda"]))
-            return Level.of(reading.game, reading.level(1)).tiles.size > 0
-        except WhyrlError:
-            return False
-
-    assert opens(sample)
-    assert 0 < sum(opens(mutated(sample, rng)) for _ in range(200)) < 200

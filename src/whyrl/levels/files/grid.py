@@ -12,8 +12,9 @@ from whyrl.levels.files.sections import Kind, Line, Row, split, without_margins
 from whyrl.levels.files.spelling import Spelling, check_sides
 from whyrl.levels.game import EMPTY, WALL, Game, Size
 
+RULE = re.compile(r"-{3,}|_{3,}")
 COMMENT = re.compile(r";|//|::")
-WORD = re.compile(r"[^\W\d_]{3}")
+WORD = re.compile(r"([^\W\d_])(?!\1\1)[^\W\d_]{2}")  # Three letters, but not "www".
 CAPITALISED = re.compile(r"[A-Z][a-z]{2,}( \w+)*")  # "Dead sea" is all Zelda's symbols.
 
 
@@ -50,18 +51,29 @@ def _classified(texts: list[str], spelling: Spelling) -> list[Line]:
     ground = {each for each in symbols if spelling.tile(each) in (EMPTY, WALL) and not each.isalpha()} - {" "}
     symbols |= gvgai.symbols(spelling) | xsb.symbols(spelling)
     clean = [set(text) <= symbols and not CAPITALISED.fullmatch(text.strip()) for text in texts]
+    rules = _rules(texts, spelling.game)
     lines = []
     for number, text in enumerate(texts):
         beside = [texts[n] for n in (number - 1, number + 1) if 0 <= n < len(texts) and clean[n]]
         lines_up = any(len(row.rstrip()) == len(text.rstrip()) or len(row) == len(text) for row in beside)
         if not text.strip():
             kind = Kind.GAP
-        elif not clean[number] and _is_prose(text.strip(), symbols, ground, lines_up):
+        elif text in rules or (not clean[number] and _is_prose(text.strip(), symbols, ground, lines_up)):
             kind = Kind.TEXT
         else:
             kind = Kind.ROW
         lines.append(Line(kind, text, text.strip()))
     return lines
+
+
+def _rules(texts: list[str], game: Game) -> set[str]:
+    """Lines of dashes that part two levels. Where dashes are the floor, other rows have them too."""
+    own = {tile.symbols[0] for tile in game.palette}
+    dashed = {text for text in texts if RULE.fullmatch(text.strip())}
+    in_rows = {character for text in set(texts) - dashed for character in text}
+    if game.palette[EMPTY].symbols[0] not in in_rows:
+        return set()
+    return {text for text in dashed if text.strip()[0] not in own | in_rows}
 
 
 def _is_prose(text: str, symbols: set[str], ground: set[str], lines_up: bool) -> bool:
@@ -77,12 +89,12 @@ def _is_prose(text: str, symbols: set[str], ground: set[str], lines_up: bool) ->
 def _level(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
     """Its floor has a symbol, so blanks around it are only margins."""
     texts = without_margins(rows)
-    tiles = spelling.tiles(texts)
+    found = spelling.found(texts)
     used = set("".join(texts)) - {" "}
     ids = sorted(each for each in used if spelling.by_symbol(each) is None)
     if ids and len(ids) < len(used):
         raise spelling.refusal(texts, ids, "an id among symbols, so its meaning is in doubt", "Use one kind, or give")
-    return Found(tiles).drop_outer_wall(size)
+    return found.drop_outer_wall(size)
 
 
 def _blank_floored(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
@@ -92,10 +104,14 @@ def _blank_floored(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
         return _level(spelling, size, rows)
     width = max(map(len, rows))
     check_sides(len(rows), width)
+    if len(rows) == size[0] and max(len("".join(row).rstrip()) for row in rows) == size[1] < width:
+        found = spelling.found(["".join(row).rstrip().ljust(size[1]) for row in rows])
+        found.notes.append(f"The blanks beyond column {size[1]} were skipped, which leaves it the expected size.")
+        return found
     ragged = min(map(len, rows)) < width
     if ragged and len(rows) == size[0]:  # An editor took off the trailing blanks, perhaps a whole column of them.
         width = max(width, size[1])
-    found = Found(spelling.tiles(["".join(row).ljust(width) for row in rows]))
+    found = spelling.found(["".join(row).ljust(width) for row in rows])
     if ragged:
         found.notes.append(f"Short rows were filled with floor, to a width of {width}.")
     return found

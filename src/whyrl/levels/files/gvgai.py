@@ -27,4 +27,4 @@ def notation(used: set[str], spelling: Spelling) -> dict[str, str] | None:
 
 
 def level(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
-    return Found(spelling.tiles(without_margins(rows))).drop_outer_wall(size, always=True)
+    return spelling.found(without_margins(rows)).drop_outer_wall(size, always=True)

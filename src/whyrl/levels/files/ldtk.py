@@ -7,7 +7,7 @@ from typing import Any
 from whyrl.core.errors import WhyrlError
 from whyrl.levels.entries import shown
 from whyrl.levels.files.found import Entry, Found, Reading, Request, structure
-from whyrl.levels.files.layers import Canvas
+from whyrl.levels.files.layers import Box, Canvas
 from whyrl.levels.files.spelling import Spelling
 
 Data = dict[str, Any]
@@ -40,9 +40,7 @@ def _level(level: Data, names: dict[tuple[int, int], str | None], request: Reque
     for layer in layers:
         if layer["__type"] == "Entities":
             for entity in layer["entityInstances"]:
-                (x, y), (across, down) = entity["px"], entity["__pivot"]
-                middle = y + (0.5 - down) * entity["height"], x + (0.5 - across) * entity["width"]
-                canvas.put_object((int(middle[0] // side), int(middle[1] // side)), [entity["__identifier"]])
+                canvas.put_object(_box_of(entity, side), [entity["__identifier"]])
         elif layer["__type"] == "IntGrid" and layer["__gridSize"] == side:
             if len(layer["intGridCsv"]) != rows * columns:
                 raise WhyrlError(f"its layer {shown(layer['__identifier'])} does not hold {rows}x{columns} values.")
@@ -53,6 +51,12 @@ def _level(level: Data, names: dict[tuple[int, int], str | None], request: Reque
             canvas.skip("the layer", layer["__identifier"])
     found = canvas.finish("an LDtk project", "In LDtk, name each value after a tile")
     return found.drop_outer_wall(request.size or game.size)
+
+
+def _box_of(entity: Data, side: int) -> Box:
+    (x, y), (across, down) = entity["px"], entity["__pivot"]
+    height, width = entity["height"] / side, entity["width"] / side
+    return Box(y / side - down * height, x / side - across * width, height, width)
 
 
 def _layers(level: Data, request: Request) -> list[Data]:

@@ -4,8 +4,6 @@ import json
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import check_version
 from whyrl.levels.entries import shown
@@ -39,7 +37,8 @@ def named_game(data: dict[str, Any]) -> Game | None:
     return build(game) if isinstance(game, dict) else game_named(game)
 
 
-def with_details(tiles: np.ndarray, data: dict[str, Any]) -> Found:
+def with_details(found: Found, data: dict[str, Any]) -> Found:
+    tiles = found.tiles
     position, locks, criteria = data.get("position"), data.get("locks") or [], data.get("criteria") or {}
     if position is not None and not is_cell(position, tiles.shape):
         raise WhyrlError(f'its "position" is {shown(position)}, which is not a [row, column] of the level.')
@@ -47,7 +46,7 @@ def with_details(tiles: np.ndarray, data: dict[str, Any]) -> Found:
         raise WhyrlError(f'its "locks" must be a list of [row, column] within the level, not {shown(locks)}.')
     if not isinstance(criteria, dict):
         raise WhyrlError(f'its "criteria" must give [least, most] by statistic, not {shown(criteria)}.')
-    return Found(tiles, position, [(int(row), int(column)) for row, column in locks], criteria)
+    return Found(tiles, position, [(int(row), int(column)) for row, column in locks], criteria, found.notes)
 
 
 def read(data: Any, request: Request) -> Reading:
@@ -77,7 +76,7 @@ def _level(data: dict[str, Any], game: Game, request: Request) -> Found:
         raise WhyrlError('its JSON has no "tiles": a list of rows, each a list of tiles or a string of symbols.')
     source = named if named and Request(game).game_of(named) else game
     cells = [[_name(cell, source, by_id=named is not None) for cell in row] for row in rows]
-    found = with_details(Spelling(game, request.legend).tiles(cells), data)
+    found = with_details(Spelling(game, request.legend).found(cells), data)
     unused = [shown(key) for key in data if key not in (*KEYS, "bare")]
     if unused:
         found.notes.append(f"Its other keys were skipped: {listed(unused)}.")

@@ -69,8 +69,26 @@ def read(texts: list[str], delimiter: str, request: Request) -> Reading:
     filled = {cell for row in body for cell in row[1:] or row} - {""}
     blank_floor = not any(spelling.tile(cell) == EMPTY for cell in filled)
     lines = [Line(_kind(row, spelling, blank_floor), row, " ".join(filter(None, row))) for row in rows]
+    if _is_numbered([line.cells for line in lines if line.kind is Kind.ROW]):
+        lines = [line for line in lines if line.kind is not Kind.GAP]
+    _part_stacked_levels([line for line in lines if line.kind is Kind.ROW], size)
     form = f"a sheet with {DELIMITERS[delimiter]} between its cells"
     return Reading(form, game, *split(lines, size, partial(_level, spelling, size, blank_floor)))
+
+
+def _is_numbered(rows: list[Row]) -> bool:
+    """Rows that are numbered straight through, with or without a header, are one level whatever gaps they have."""
+    return any(_is_labels([row[0] for row in rows[start:]], SURE) for start in (0, 1))
+
+
+def _part_stacked_levels(lines: list[Line], size: Size) -> None:
+    """An empty row may be floor, but not where such rows part levels of just the expected size."""
+    rows, columns = size
+    between = lines[rows :: rows + 1]
+    stacked = len(lines) % (rows + 1) == rows and all(len(line.cells) == columns for line in lines)
+    if stacked and not any(line.text for line in between):
+        for line in between:
+            line.kind = Kind.GAP
 
 
 def _kind(row: list[str], spelling: Spelling, blank_floor: bool) -> Kind:
@@ -114,13 +132,13 @@ def _level(spelling: Spelling, size: Size, blank_floor: bool, given: list[Row]) 
     columns = list(zip(*rows, strict=False))
     if columns and _starts_with_labels(columns, size[::-1], spelling, "column"):
         rows, notes = [row[1:] for row in rows], [*notes, "Its column of row labels was skipped."]
-    tiles = spelling.tiles(rows)
+    found = spelling.found(rows)
     holes = [(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if not cell]
     if holes and not blank_floor:
         raise WhyrlError(f"{place(holes[0])} is empty, though the floor is written out elsewhere. Fill it in.")
     if holes:
         notes.append("Empty cells were read as floor.")
-    return Found(tiles, notes=notes).drop_outer_wall(size)
+    return Found(found.tiles, notes=[*notes, *found.notes]).drop_outer_wall(size)
 
 
 def _without_margins(rows: list[list[str]]) -> list[list[str]]:

@@ -3,13 +3,13 @@
 import re
 import statistics
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, unknown
-from whyrl.levels.files.found import UnknownTiles, place
+from whyrl.levels.files.found import Found, UnknownTiles, listed, place
 from whyrl.levels.game import EMPTY, MAX_SIDE, Game
 
 NOTHING = -1  # What a legend's "nothing" gives: a decoration, through which the tile below shows.
@@ -75,6 +75,20 @@ class Spelling:
             raise self.refusal(rows, strange, f"which is no {self.game} tile", hint)
         return np.array([[known[cell] for cell in row] for row in rows])
 
+    def found(self, rows: Rows) -> Found:
+        """The level, with a note on each sign that is not the game's own, so that a wrong reading shows."""
+        found = Found(self.tiles(rows))
+        pairs = zip((cell for row in rows for cell in row), found.tiles.ravel().tolist(), strict=True)
+        foreign = sorted({(tile, cell) for cell, tile in set(pairs) if not self._is_own(cell, tile)})
+        if foreign:
+            meanings = (f"{cell[:20]!r} as {self.game.words[tile]}" for tile, cell in foreign)
+            found.notes.append(f"Read {listed(meanings, 12)}.")
+        return found
+
+    def _is_own(self, cell: str, tile: int) -> bool:
+        own = "", self.game.palette[tile].symbols[0], self.game.tiles[tile], self.game.words[tile]
+        return cell.strip().lower() in map(str.lower, own)
+
     def refusal(self, rows: Rows, strange: list[str], cause: str, hint: str = "") -> UnknownTiles:
         cell = next((r, list(row).index(strange[0])) for r, row in enumerate(rows) if strange[0] in row)
         symbols = ", ".join(f"{tile.symbols[0]} {tile.name}" for tile in self.game.palette)
@@ -89,7 +103,7 @@ def check_rectangle(rows: Rows) -> None:
     for number, row in enumerate(rows, 1):
         if len(row) != width:
             raise WhyrlError(
-                f"row {number} has {len(row)} tiles where the others have {width}, "
+                f"row {number} has {len(row)} {'tile' if len(row) == 1 else 'tiles'} where the others have {width}, "
                 f"so it goes wrong at column {min(len(row), width) + 1}. A level is a rectangle."
             )
 
@@ -102,6 +116,7 @@ def check_sides(rows: int, columns: int) -> None:
             raise WhyrlError(f"it has {count:,} {lines}, and a level has from 1 to {MAX_SIDE}.")
 
 
+@lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
     """Editors spell "dark wall" as Dark_wall or DarkWall."""
     return re.sub(r"[\s_-]", "", name).lower()

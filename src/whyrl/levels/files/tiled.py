@@ -4,7 +4,6 @@ import base64
 import hashlib
 import io
 import json
-import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from whyrl.core.errors import WhyrlError
 from whyrl.levels.entries import shown
 from whyrl.levels.files import own, tmx
 from whyrl.levels.files.found import Entry, Found, Reading, Request
-from whyrl.levels.files.layers import Canvas
+from whyrl.levels.files.layers import MAX_CELLS, TOO_MANY, Box, Canvas
 from whyrl.levels.files.spelling import Spelling, check_sides
 from whyrl.levels.files.tmx import Data
 from whyrl.levels.game import Cell, Game
@@ -26,7 +25,6 @@ from whyrl.levels.sprites import sprites
 
 SIDE = 32  # Of a tile that we write, in pixels.
 TILE_BITS = 0x0FFFFFFF  # The four above them flip and turn the tile.
-MAX_CELLS = 2**20  # Over all layers.
 PROPERTY = "whyrl"  # It holds what our JSON has besides the tiles.
 
 
@@ -79,8 +77,7 @@ def read(data: Data, request: Request) -> Reading:
     if not details:
         found.drop_outer_wall(request.size or game.size)
     elif details.get("size") == list(found.tiles.shape):
-        notes, found = found.notes, own.with_details(found.tiles, details)
-        found.notes = notes
+        found = own.with_details(found, details)
     else:
         found.notes.append("It was resized, so the agent's position and any locks were left out.")
     return Reading("a Tiled map", game, [Entry("", lambda: found)])
@@ -94,7 +91,7 @@ def _level(data: Data, spelling: Spelling, request: Request) -> Found:
             check_sides(int(part["height"]), int(part["width"]))
             cells += int(part["height"]) * int(part["width"])
         if cells > MAX_CELLS:
-            raise WhyrlError(f"its layers have over {MAX_CELLS:,} cells in all. Hide or merge some.")
+            raise WhyrlError(TOO_MANY)
         painted.append([pair for part in parts for pair in _painted(part, layer)])
     top, left, rows, columns = _bounds(data, [cell for pairs in painted for cell, _ in pairs])
     canvas = Canvas((rows, columns), spelling)
@@ -108,11 +105,12 @@ def _level(data: Data, spelling: Spelling, request: Request) -> Found:
                 raise WhyrlError(f"its layer {shown(layer.get('name'))} is larger than the map.")
             canvas.paint((row - top, column - left), [*names.get(gid, ()), gid])
         for thing in layer.get("objects", ()):
-            row, column = _cell_of(thing, data)
             gid = int(thing.get("gid", 0)) & TILE_BITS
             of_tile = [*names.get(gid, ()), gid] if gid else []
             own_names = [thing.get("class"), thing.get("type"), thing.get("name")]
-            canvas.put_object((row - top, column - left), [*filter(None, own_names), *of_tile])
+            canvas.put_object(_box_of(thing, data, (top, left)), [*filter(None, own_names), *of_tile])
+        if float(layer.get("offsetx", 0)) or float(layer.get("offsety", 0)):
+            canvas.skip("the offset of the layer", layer.get("name", ""))
     return canvas.finish("a Tiled map", "In Tiled, give each the class of a tile")
 
 
@@ -152,12 +150,14 @@ def _bounds(data: Data, cells: list[Cell]) -> tuple[int, int, int, int]:
     return min(rows), min(columns), max(rows) - min(rows) + 1, max(columns) - min(columns) + 1
 
 
-def _cell_of(thing: Data, data: Data) -> Cell:
-    """The cell under an object's middle. A tile object hangs from its bottom edge, and any other from its top."""
-    width, height = float(thing.get("width", 0)), float(thing.get("height", 0))
-    x = float(thing.get("x", 0)) + width / 2
-    y = float(thing.get("y", 0)) + (-height if "gid" in thing else height) / 2
-    return math.floor(y / int(data["tileheight"])), math.floor(x / int(data["tilewidth"]))
+def _box_of(thing: Data, data: Data, corner: Cell) -> Box | None:
+    """None for a shape that is no upright box. A tile object hangs from its bottom edge, and any other from its top."""
+    if float(thing.get("rotation", 0)) or thing.get("polygon") or thing.get("polyline"):
+        return None
+    down, across = int(data["tileheight"]), int(data["tilewidth"])
+    height, width = float(thing.get("height", 0)) / down, float(thing.get("width", 0)) / across
+    top = float(thing.get("y", 0)) / down - (height if "gid" in thing else 0)
+    return Box(top - corner[0], float(thing.get("x", 0)) / across - corner[1], height, width)
 
 
 def _tile_names(tilesets: list[Data], request: Request, notes: list[str]) -> dict[int, list[str]]:

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 from whyrl.core.errors import WhyrlError
 
 LAYERS = {"layer": "tilelayer", "objectgroup": "objectgroup", "imagelayer": "imagelayer", "group": "group"}
+CHILDREN = {"tileset": "tilesets", "tile": "tiles", "object": "objects", "polygon": "polygon", "polyline": "polyline"}
 Data = dict[str, Any]
 
 
@@ -24,7 +25,7 @@ def _data(element: Element) -> Data:
     """Numbers stay text."""
     data: Data = dict(element.attrib)
     data["visible"] = element.get("visible") != "0"
-    for tag, key in (("tileset", "tilesets"), ("tile", "tiles"), ("object", "objects")):
+    for tag, key in CHILDREN.items():
         data[key] = [_data(child) for child in element.findall(tag)]
     data["layers"] = [{**_data(child), "type": LAYERS[child.tag]} for child in element if child.tag in LAYERS]
     data["properties"] = [{"value": child.text, **child.attrib} for child in element.findall("properties/property")]

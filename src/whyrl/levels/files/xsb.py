@@ -37,14 +37,15 @@ def level(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
                     f"{ON_A_TARGET[symbol]} starts on a target at {place((row, column))}, and {spelling.game} has no "
                     "tile for both at once. Move one of them."
                 )
-    tiles = spelling.tiles([text.ljust(width) for text in texts])
-    outside = _outside(tiles)
-    if (tiles[outside] != EMPTY).any():  # No wall closes it in, so every blank is floor, at the edges too.
+    found = spelling.found([text.ljust(width) for text in texts])
+    outside = _outside(found.tiles)
+    if (found.tiles[outside] != EMPTY).any():  # No wall closes it in, so every blank is floor, at the edges too.
         width = max(map(len, rows))
-        return Found(spelling.tiles(["".join(row).ljust(width) for row in rows]))
-    tiles[outside] = WALL
-    notes = ["The blanks outside its walls became wall."] if outside.any() else []
-    return Found(tiles, notes=notes).drop_outer_wall(size, always=True)
+        return spelling.found(["".join(row).ljust(width) for row in rows])
+    if outside.any():
+        found.tiles[outside] = WALL
+        found.notes.append("The blanks outside its walls became wall.")
+    return found.drop_outer_wall(size, always=True)
 
 
 def _outside(tiles: np.ndarray) -> np.ndarray:
