@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 BLOCK = 32  # Steps.
-MAP_BYTES = 2000  # For one map of an image at one step. Dense maps are rounded more coarsely to stay near it.
+MAP_BYTES = 1600  # For one map of an image at one step. Dense maps are rounded more coarsely to stay near it.
 FRAME_BYTES = 8000  # Frames that take more, as renders of 3D scenes do, are stored as JPEG.
 LEVELS = (127, 63, 31, 15, 7)
 
@@ -58,6 +58,20 @@ class Changes(Series):
         return zlib.compress(b"".join(flags + values))
 
 
+class Sparse(Series):
+    """Maps that are mostly zero, as a bit for each number that says whether it is, followed by the others.
+
+    Each place's steps stand together, since a place changes little from one step to the next.
+    """
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"coding": "sparse"}
+
+    def _packed(self, arrays: list[np.ndarray]) -> bytes:
+        values = np.stack(arrays, -1).ravel()
+        return zlib.compress(np.packbits(values != 0).tobytes() + values.compress(values).tobytes(), 4)
+
+
 class Photographs(Series):
     """Pictures as JPEG files, after the length of each."""
 
@@ -81,10 +95,10 @@ def pictures(at: Callable[[int], np.ndarray | None], count: int) -> Series:
 
 def rounded(at: Callable[[int, int], np.ndarray], count: int) -> tuple[Series, int]:
     """`at(levels, step)` with the most levels that fit, and their number."""
-    sample = range(0, count, -(-count // 16))
-    allowed = MAP_BYTES * len(sample) * max(1, 1000 / count)  # A short episode can afford more.
+    samples = [range(start, min(count, start + 16)) for start in range(0, count, max(16, -(-count // 5)))]
+    allowed = MAP_BYTES * sum(map(len, samples)) * max(1, 1000 / count)  # A short episode can afford more.
     for levels in LEVELS:
-        series = Series(lambda step, levels=levels: at(levels, step), at(levels, 0))  # type: ignore[misc]
-        if len(series.pack(sample)) <= allowed:
+        series = Sparse(lambda step, levels=levels: at(levels, step), at(levels, 0))  # type: ignore[misc]
+        if sum(len(series.pack(sample)) for sample in samples) <= allowed:
             break
     return series, levels

@@ -22,6 +22,13 @@ const DECODERS = {
     const [values, size] = [new TYPES[type](buffer), sizeOf(shape)];
     return times(count, (t) => values.subarray(t * size, (t + 1) * size));
   },
+  sparse(buffer, { shape }, count) {
+    const [bytes, size] = [new Int8Array(buffer), sizeOf(shape)];
+    const maps = times(count, () => new Int8Array(size));
+    let next = Math.ceil((size * count) / 8);
+    for (let i = 0; i < size * count; i++) if (bytes[i >> 3] & (128 >> (i & 7))) maps[i % count][Math.floor(i / count)] = bytes[next++];
+    return maps;
+  },
   changes(buffer, { shape: [rows, columns, channels = 1] }, count) {
     const [bytes, flagBytes] = [new Uint8Array(buffer), Math.ceil((rows * columns) / 8)];
     const picture = new Uint8Array(rows * columns * channels);
