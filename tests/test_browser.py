@@ -9,6 +9,7 @@ from networks import finished
 from playwright.sync_api import expect
 from showing import LOSS, with_a_mistake, with_reasons, with_spots
 from torch import nn
+from worlds import played
 
 import whyrl
 
@@ -233,6 +234,34 @@ def test_large_frames_of_the_users_own_are_shown(page, tmp_path, rng):
     visit(page, f"{(tmp_path / 'run.html').as_uri()}#step=1")
     assert colour(page.locator("#real"), 0.5, 0.25) == pytest.approx([10, 200, 30], abs=4)
     assert (tmp_path / "run.html").stat().st_size < frames.nbytes / 5
+
+
+def test_a_packed_map_is_unpacked_to_within_its_rounding(page, tmp_path, enduro, drive):
+    result = whyrl.explain(enduro, drive[30:69], "gradient")
+    view(page, tmp_path, result)
+    script = "() => times(84 * 84, (place) => panels[0].maps[0].form.valueAt(0, place))"
+    for step in (5, 38):
+        page.fill("#scrub", str(step))
+        at_step(page, step)
+        exact = result.maps[step].ravel()
+        assert np.abs(page.evaluate(script) - exact).max() < np.abs(exact).max() / 150
+
+
+def test_cells_are_labelled_and_each_entry_of_a_dict_has_its_map(page, tmp_path):
+    result = whyrl.explain(*played("grid", "q")[1:], "gradient")
+    view(page, tmp_path, result)
+    cell, codes = page.locator(".cell").nth(2 * 8 + 5), result.episode.observations[0, 2, 5]
+    expect(cell).to_have_text(" ".join(map(str, codes)))
+    cell.hover()
+    expect(page.locator("#tip")).to_contain_text("Row 3, column 6")
+    assert float(page.inner_text("#tip").split()[-1]) == pytest.approx(result.maps[0, 2, 5], rel=0.01)
+
+    result = whyrl.explain(*played("dict", "continuous")[1:], "gradient")
+    view(page, tmp_path, result)
+    expect(page.locator(".sensor")).to_have_text(["image", "joints"])
+    shown = page.locator(".signed span").all_inner_texts()
+    assert [*map(float, shown)] == pytest.approx(result.maps["joints"][0], rel=0.06)
+    expect(page.locator(".choices .aside")).to_have_text(["-1 to 1"] * 2)
 
 
 def test_firefox_draws_plays_and_goes_back(firefox, address, result, drive):

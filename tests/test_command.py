@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,44 @@ def test_a_state_dict_with_its_class(command):
     assert "z+ top_k=42" in Path("run.html").read_text()
 
 
+def test_the_default_page_leads_with_reasons_and_a_stored_file_gives_the_same(command):
+    assert command("explain", "enduro", "--steps", 40, "-o", "a.html")[0] == 0
+    code, text = command("explain", "enduro", "--steps", 40, "-o", "a.npz")
+    assert (code, "What counted most: " in text) == (0, True)
+    objects, argmax = whyrl.load_explanations("a.npz")
+    assert (objects.method, len(objects.reasons), argmax.method) == ("objects", 40, "argmax")
+    assert command("show", "a.npz", "-o", "b.html")[0] == 0
+    assert Path("a.html").read_text() == Path("b.html").read_text()
+
+
+@pytest.fixture
+def cartpole(tmp_path):
+    """The file of an untrained agent that claims a perfect score in training."""
+    from stable_baselines3 import PPO
+
+    model = PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": [8]}, seed=0)
+    model.ep_info_buffer = deque({"r": 500.0, "l": 500, "t": 1.0} for _ in range(10))
+    model.save(tmp_path / "agent.zip")
+    return "agent.zip"
+
+
+def test_a_score_far_below_trainings_is_noted_in_the_command_and_on_the_page(command, cartpole):
+    code, text = command("explain", cartpole, "--env", "CartPole-v1", "--steps", 60)
+    assert code == 0
+    assert all("but about 500 a game in training" in said for said in (text, Path("run.html").read_text()))
+
+
+def test_logged_states_are_explained_without_an_environment(command, cartpole, rng, monkeypatch):
+    states = rng.normal(size=(20, 4)).astype(np.float32)
+    np.savetxt("log.csv", states, delimiter=",", header="x,speed,höhe,spin", comments="", encoding="utf-8")
+    assert command("explain", cartpole, "--states", "log.csv", "--steps", 12, "-o", "a.npz")[0] == 0
+    result = whyrl.Explanation.load("a.npz")
+    assert result.totals.keys() == {"x", "speed", "höhe", "spin"}
+    assert np.allclose(result.maps, whyrl.explain(cartpole, states[:12]).maps, atol=1e-6)
+    monkeypatch.setattr("whyrl.play.recording.MAX_STEPS", 19)
+    assert "20 states, over the limit of 19" in command("explain", cartpole, "--states", "log.csv")[1]
+
+
 def test_a_level_is_repaired(command):
     Path("level.txt").write_text(FINISHED.replace("P....", "P...K"))
     code, text = command("explain", "zelda", "--level", "level.txt", "--criterion", "enemies=1-5", "-o", "a.npz")
@@ -61,6 +100,8 @@ def test_list_shows_everything(command):
         ("explain enduro --scale half", "1/255"),
         ("explain enduro --device cuda:99", "not available"),
         ("explain enduro --level small.pth", "level agents"),
+        ("explain enduro --states log.csv --greedy", "nothing is played"),
+        ("explain enduro --states log.csv", "log.csv: there is no such file"),
         ("explain nothing.pth -o no/such/folder.mp4", "Cannot write"),
         ("explain nothing.pth -o run.avi", ".mp4"),
         (f"explain small.pth --model {NET}", "do not fit Net"),

@@ -15,7 +15,7 @@ from torch import nn
 import whyrl
 from whyrl import WhyrlError
 from whyrl.sensors import KINDS
-from whyrl.show import text
+from whyrl.show import packing, text
 from whyrl.show.adapters import ADAPTERS, adapters_for
 from whyrl.show.colours import AMBER, BLUE, PALETTES, WHITE
 from whyrl.show.highlights import key_moments
@@ -60,6 +60,25 @@ def test_one_scale_serves_the_whole_episode_and_the_legend_gives_it(result):
     (adapter,) = adapters_for(spots)
     assert [adapter.layers[0].strength(adapter.tracks(t)[0]).max() for t in range(3)] == pytest.approx([1, 0.1**0.7, 1])
     assert [key.text for key in adapter.keys(0)] == ["value 99%", "advantage 1%, drawn 10\u00d7 as bright"]
+
+
+def test_a_stream_with_a_large_share_is_never_invisible(result):
+    spots = with_spots(result)
+    for stream in spots.streams.values():
+        stream[1] /= 20
+    (adapter,) = adapters_for(spots)
+    assert adapter.keys(1)[0].text == "value 99%, drawn 19\u00d7 as bright"
+    assert adapter.layers_at(1)[0].strength(adapter.tracks(1)[0]).max() == pytest.approx(0.95**0.7)
+
+
+def test_a_thousand_dense_maps_fit_their_share_of_a_page():
+    def at(levels, step):
+        noise = np.random.default_rng(step).exponential(0.03, (2, 84, 84)) * (np.arange(84) % 3 == 0)
+        return np.rint(noise.clip(max=1) * levels).astype(np.int8)
+
+    series, levels = packing.rounded(at, 1000)
+    assert packing.rounded(at, 100)[1] > levels
+    assert len(series.pack(range(32))) < 32 * packing.MAP_BYTES
 
 
 def test_no_colour_means_two_things():

@@ -9,7 +9,8 @@ import whyrl
 from whyrl.cli import options as o
 from whyrl.cli.level_file import Legend, LevelFile, start_from
 from whyrl.cli.loading import Loading, with_loading
-from whyrl.core.errors import WhyrlError
+from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.core.files import printable
 from whyrl.levels.game import size_text
 
 if TYPE_CHECKING:
@@ -23,8 +24,12 @@ def explain(
     agent: Annotated[str, Argument(help=o.AGENT_HELP)],
     output: o.Picture = Path("run.html"),
     method: o.Methods = None,
-    steps: Annotated[int | None, Option(help="Steps to play. [default: 1000, or one level]")] = None,
+    steps: Annotated[int | None, Option(help="Steps to explain. [default: 1000, one level or a whole log]")] = None,
     whole_game: Annotated[bool, Option("--whole-game", help="Play one game to its end instead.")] = False,
+    states: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Explain logged states instead of playing: .npz, or CSV with a header of names."),
+    ] = None,
     seed: o.Seed = 0,
     level: LevelFile = None,
     legend: Legend = None,
@@ -37,27 +42,53 @@ def explain(
     loading: Loading,
 ) -> None:
     """Let an agent play, and show why it did what it did."""
-    from whyrl.play.design import designs_levels
-    from whyrl.show import MOMENTS, check_request
+    from whyrl.show import check_request
+    from whyrl.show.story import MOMENTS
     from whyrl.show.summary import summary
 
     suffix = check_request(output, palette, highlights)
     methods = [o.method(text) for text in method or []]
     if whole_game and steps is not None:
         raise WhyrlError("Give either --steps or --whole-game.")
+    if states and (whole_game or level or legend or criterion or weight or greedy):
+        raise WhyrlError(
+            "With --states nothing is played, so leave out --whole-game, --greedy and the options for levels."
+        )
     player = loading.load(agent)
-    play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
-    if level:
-        play = _from_level(player, level, legend, play)
-    if steps is None and not whole_game and not designs_levels(player):
-        steps = STEPS
-    if methods:  # One step first, so that a method that cannot work says so at once.
-        _explained(player, whyrl.record(player, steps=1, **play), methods)
-    results = _explained(player, whyrl.record(player, steps=steps, **play), methods)
+    if states:
+        episode = _logged(player, states, steps)
+    else:
+        play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
+        play = _from_level(player, level, legend, play) if level else play
+        if methods:  # One step first, so that a method that cannot work says so at once.
+            _explained(player, whyrl.record(player, steps=1, **play), methods)
+        episode = whyrl.record(player, steps=None if whole_game else _length(player, steps), **play)
+    results = _explained(player, episode, methods)
     if highlights or suffix in (".html", ".npz"):
         results = whyrl.review(player, results, moments=highlights or MOMENTS)
     whyrl.save(results, output, palette=palette, highlights=highlights)
     print(summary(results), f"Wrote {output}", sep="\n")
+
+
+def _logged(agent: "Agent", file: Path, steps: int | None) -> "Episode":
+    from whyrl.loaders.logs import read_log
+    from whyrl.play.recording import MAX_STEPS
+
+    episode = read_log(file, agent)
+    if steps is not None:
+        return episode[: whole_number("--steps", steps, 1, MAX_STEPS)]
+    if len(episode) > MAX_STEPS:
+        raise WhyrlError(
+            f"{printable(file)} holds {len(episode):,} states, over the limit of {MAX_STEPS:,}. "
+            "Take the first ones with --steps."
+        )
+    return episode
+
+
+def _length(agent: "Agent", steps: int | None) -> int | None:
+    from whyrl.play.design import designs_levels
+
+    return STEPS if steps is None and not designs_levels(agent) else steps
 
 
 def _from_level(agent: "Agent", file: Path, legend: list[str] | None, play: dict[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,9 @@ Rows = list[dict[str, Any]]
 CONTROLS = {"random": "--", "edges": ":", "size": "-."}  # With the style of each one's curve.
 WON_BY_NOISE = ("sanity", "action-sensitivity")
 TERMS = {  # The words in the names of columns.
+    "top": "the share of states in which the map names the object that matters most",
+    "rank": "whether it ranks all objects as the emulator does, from -1 to 1",
+    "agreement": "the share of its sentences about another action that the emulator bears out",
     "black": "hidden pixels are set to zero",
     "noise": "hidden pixels are filled with noise",
     "q": "it reads the action's own output, as a share of that on the whole state",

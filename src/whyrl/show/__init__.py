@@ -17,7 +17,7 @@ from whyrl.show import film, pictures, viewer
 from whyrl.show.adapters import adapters_for
 from whyrl.show.colours import palette_named
 from whyrl.show.panels import panels_for
-from whyrl.show.story import MOMENTS, Story
+from whyrl.show.story import Story
 from whyrl.storage import archive
 
 VIDEOS, SHEETS = (".mp4", ".gif"), (".png", ".pdf", ".svg")
@@ -39,6 +39,8 @@ def save(
     palette: "paper" (value red, advantage green) or "colourblind" (violet and yellow).
     highlights: cut a video or sheet down to this many key moments, or mark this many in the viewer.
     steps: the steps of a video or sheet. By default a video has all, and a sheet a few spread evenly.
+    fps: steps a second in a video or the viewer, from 1 to 100. By default 15 for images, 25 for features, and 4 for
+        levels and grids.
     """
     suffix, results = check_request(path, palette, highlights), _of_one_episode(explanations)
     if suffix == ".npz":
@@ -54,7 +56,7 @@ def save(
             _write_video(story, chosen, highlights, draft, suffix[1:], rate)
         else:
             with draft.open("w", encoding="utf-8", errors="replace") as file:
-                file.writelines(viewer.page(story, palette, highlights or MOMENTS, rate))
+                file.writelines(viewer.page(story, palette, highlights, rate))
 
 
 def check_request(path: PathLike, palette: str, highlights: int | None) -> str:

@@ -47,8 +47,10 @@ class Choices:
         self.heading, self.meaning = WORDS[self.space.outputs]
         if self.space.outputs in ("q", "scores"):
             self.meaning += " Bars start at zero, and the small number is the gap to the best."
-        if MOVES in explanation.episode.extras:
-            self.meaning += " Actions joined by = have the same result here."
+        if "NOOP" in self.space.names:
+            self.meaning += " Actions are named after the joystick: NOOP is no press, and FIRE is the button."
+        if _any_same(explanation.episode.extras.get(MOVES)):
+            self.meaning += " Actions joined by = have the same result at this step."
 
     def bars(self, step: int) -> list[Bar]:
         if isinstance(self.space, Continuous):
@@ -106,6 +108,13 @@ class Choices:
             known = moves is not None and moves[step, action] >= 0 and allowed[action]
             groups[(True, moves[step, action]) if moves is not None and known else (False, action)].append(action)
         return list(groups.values())
+
+
+def _any_same(moves: np.ndarray | None) -> bool:
+    if moves is None:
+        return False
+    ordered = np.sort(moves, 1)
+    return bool(((np.diff(ordered) == 0) & (ordered[:, 1:] >= 0)).any())
 
 
 def _extent(value: float, low: float, high: float) -> tuple[float, float]:

@@ -57,7 +57,7 @@ def sheet(story: Story, steps: Sequence[int], path: Path, kind: str) -> None:
 
 def _draw(panel: Panel, step: int, axes: Any) -> None:
     for adapter, ax in zip(panel.adapters, axes, strict=True):
-        scales = [_scale(adapter, track) for track in range(len(adapter.tracks(step)))]
+        scales = [_scale(adapter, step, track) for track in range(len(adapter.tracks(step)))]
         adapter.plot(ax, step, scales)
         title = f"{panel.title}: {adapter.name}" if adapter.name else panel.title
         lines = title, panel.subject(step), panel.note(step) or adapter.note(step)
@@ -73,9 +73,9 @@ def _draw(panel: Panel, step: int, axes: Any) -> None:
             bar.outline.set_linewidth(0.4)
 
 
-def _scale(adapter: Adapter, track: int) -> ScalarMappable:
+def _scale(adapter: Adapter, step: int, track: int) -> ScalarMappable:
     """The colours that pictures give to a track's values."""
-    layers = [layer for layer in adapter.layers if layer.track == track]
+    layers = [layer for layer in adapter.layers_at(step) if layer.track == track]
     top = layers[0].scale
     values = np.linspace(-top if len(layers) > 1 else 0, top, 255)
     colours = []

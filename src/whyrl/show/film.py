@@ -11,10 +11,11 @@ from whyrl.show import pictures
 from whyrl.show.colours import ACCENT, BAD, BRIGHT, DIM, GOLD, GOOD, WELL
 from whyrl.show.highlights import CONTEXT, clip
 from whyrl.show.marks import enlarged, outlined
-from whyrl.show.story import Moment, Story, futures
-from whyrl.show.text import MARGIN, blank, paragraph, stack, strip
+from whyrl.show.story import Moment, Story, futures, its_reason, told
+from whyrl.show.text import MARGIN, blank, stack, strip, wrapped
 
 TIMELINE = 22  # Pixels.
+MOST_LINES = 3  # Of each sentence above two futures.
 MARK_COLOURS = {"random": DIM, "life": BAD, "end": BRIGHT}
 
 
@@ -59,8 +60,10 @@ def frames(story: Story, clips: Sequence[Clip], pause: int) -> Iterator[np.ndarr
 
 def _both_futures(story: Story, step: int, loss: Loss, height: int, width: int) -> np.ndarray:
     """Without frames of the other future, the usual picture stands under the loss's sentence."""
-    size, lines = (16, 3) if width >= 600 else (12, 6)
-    top = stack([pictures.facts(story, step, width), paragraph(width, size, str(loss), BRIGHT, lines)], 0, 4)
+    size, said = 16 if width >= 600 else 12, [pictures.facts(story, step, width)]
+    for text, colour in ((told(loss), BRIGHT), (its_reason(loss), DIM)):
+        said += [strip(width, size, (line, colour)) for line in wrapped(text, size, width)[:MOST_LINES]]
+    top = stack(said, 0)
     screen, other, room = story.screen(step), story.other_screen(step, loss), height - len(top) - MARGIN
     if screen is None or other is None:
         body = enlarged(pictures.picture(story, step, totals=True), room, width)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from whyrl.show.colours import BACKGROUND, DIM, GAMMA, Colour, shade
-from whyrl.show.text import MARGIN, fitted, font
+from whyrl.show.text import MARGIN, fitted, font, length
 
 LINE, SIZE, SWATCH = 19, 12, 12
 HATCH = (60, 62, 76, 150)
@@ -51,7 +51,9 @@ def _entry(key: Key, width: int) -> np.ndarray:
         pen.rectangle(box, (240, 235, 220), key.colour, 2)
     else:
         pen.rounded_rectangle(box, 3, key.colour)
-    pen.text((right + 7, LINE / 2), fitted(key.text, SIZE, width - right - 9), DIM, font(SIZE), "lm")
+    room, in_full = width - right - 9, f"{key.text}: {key.meaning}"
+    text = in_full if key.meaning and length(in_full, SIZE) <= room else fitted(key.text, SIZE, room)
+    pen.text((right + 7, LINE / 2), text, DIM, font(SIZE), "lm")
     return np.asarray(image)
 
 

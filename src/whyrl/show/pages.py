@@ -15,8 +15,16 @@ from whyrl.show.colours import GAMMA, RAMPS
 
 STATIC = Path(__file__).with_name("static")
 FAINTEST = 0.12  # On a level, weaker tiles get no box.
-SUGGESTIONS = 3
-LOOK = {"gamma": GAMMA, "ramps": RAMPS, "faintest": FAINTEST, "suggestions": SUGGESTIONS, "agent": AGENT}
+SUGGESTIONS = 3  # The strongest tiles show what would go there,
+SLIGHT = 0.05  # unless they have no more than this share of the very strongest.
+LOOK = {
+    "gamma": GAMMA,
+    "ramps": RAMPS,
+    "faintest": FAINTEST,
+    "suggestions": SUGGESTIONS,
+    "slight": SLIGHT,
+    "agent": AGENT,
+}
 
 
 def asset(name: str) -> str:

@@ -13,12 +13,13 @@ from whyrl.show.legend import legend
 from whyrl.show.marks import HEIGHT, enlarged, outlined
 from whyrl.show.panels import Panel
 from whyrl.show.story import Story
-from whyrl.show.text import MARGIN, fitted, font, length, paragraph, percent, stack, strip
+from whyrl.show.text import MARGIN, fitted, font, length, paragraph, percent, stack, strip, wrapped
 
 GAP = 10
 NARROWEST = 300
 BARS_WIDTH, BAR = 250, 26
 MOST_BARS = 15
+MOST_LINES = 8  # Of a sentence.
 
 
 def panel(shown: Panel, step: int) -> np.ndarray:
@@ -26,8 +27,11 @@ def panel(shown: Panel, step: int) -> np.ndarray:
     body = stack(maps, 1, GAP)
     width = body.shape[1]
     note = shown.note(step) or shown.adapters[0].note(step)
-    title, subject = strip(width, 16, (shown.title, BRIGHT)), strip(width, 13, (shown.subject(step), ACCENT))
-    return stack([title, subject, body, strip(width, 12, (note, GOLD))], 0)
+    return stack([_headings(width, shown.title, shown.subject(step)), body, strip(width, 12, (note, GOLD))], 0)
+
+
+def _headings(width: int, title: str, subject: str) -> np.ndarray:
+    return stack([strip(width, 16, (title, BRIGHT)), strip(width, 13, (subject, ACCENT))], 0)
 
 
 def _map(adapter: Adapter, step: int) -> np.ndarray:
@@ -42,8 +46,11 @@ def picture(story: Story, step: int, *, totals: bool = False) -> np.ndarray:
     first = story.lead.adapters[0]
     across = first.across if len(story.lead.adapters) == 1 else 1
     columns = [grid([panel(each, step) for each in story.panels], across)]
-    if not first.shows_screen and (screen := story.screen(step)) is not None:
-        columns.insert(0, outlined(enlarged(screen, min(HEIGHT, len(columns[0])), 420), story.outlines(step)))
+    leads_with_screen = not first.shows_screen or (first.hides_colours and bool(story.result.reasons))
+    if leads_with_screen and (screen := story.screen(step)) is not None:
+        pixels = outlined(enlarged(screen, min(HEIGHT, len(columns[0])), 420), story.outlines(step))
+        action = ": ".join(story.facts(step)[0])
+        columns.insert(0, stack([_headings(pixels.shape[1], "The screen", action), pixels], 0))
     side = []
     if story.space.kind != "discrete":
         choices = story.choices[story.lead.agent]
@@ -53,10 +60,9 @@ def picture(story: Story, step: int, *, totals: bool = False) -> np.ndarray:
         side.append(bars("Over the whole run", rows))
     body = stack([*columns, stack(side, 0, GAP)] if side else columns, 1, GAP)
     width = body.shape[1]
-    lines = 2 if story.result.reasons else 1
-    if width < 600:
-        lines *= 2
-    headline = paragraph(width, 18 if width >= 600 else 14, story.headline(step), BRIGHT, lines)
+    size = 18 if width >= 600 else 14
+    lines = min(MOST_LINES, max(len(wrapped(sentence, size, width)) for sentence in story.by_length[-3:]))
+    headline = paragraph(width, size, story.headline(step), BRIGHT, lines)
     return stack([facts(story, step, width), headline, body], 0, 4)
 
 

@@ -1,23 +1,24 @@
 """What a page or a video says of an episode, beside the maps: why, what happened, and where to look."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from whyrl.core.explanation import Explanation
-from whyrl.core.hindsight import Loss, losses_of, moments_of
+from whyrl.core.hindsight import LOSSES, Loss, losses_of, moments_of
 from whyrl.core.phrases import phrase
 from whyrl.core.reason import Part
 from whyrl.show.choices import MOST_NAMED, Choices, action_words
-from whyrl.show.highlights import key_moments
+from whyrl.show.highlights import diverse, gaps
 from whyrl.show.marks import Box, screen_box
 from whyrl.show.panels import Panel
 from whyrl.show.text import percent, short
 
 MOMENTS = 5
 MOST_TOTALS = 8
+AT_STAKE = "More is at stake here than at most steps."
 MARKS = {  # What each mark on a timeline is called.
     "life": "lost a life",
     "end": "game over",
@@ -73,6 +74,11 @@ class Story:
         if self.space.differ(self.actions[step], self.best[step]):
             return f"It {action.does}, though its first choice is to {best.do}."
         return f"It {action.does}."
+
+    @cached_property
+    def by_length(self) -> list[str]:
+        """Its headlines, or a sample of them, from the shortest. A layout keeps room for the long ones."""
+        return sorted(map(self.headline, range(len(self)) if self.result.reasons else self.spread(200)), key=len)
 
     def screen(self, step: int) -> np.ndarray | None:
         """What a person would watch."""
@@ -181,23 +187,41 @@ class Story:
 
     # Where to look.
 
-    def moments(self, count: int) -> list[Moment]:
-        mistakes = {loss.step: str(loss) for loss in self.losses}
-        if moments_of(self.episode, count) is None:
-            usual = (
-                "Its best action stands out from the rest." if self.space.kind != "continuous" else "It acts strongly."
-            )
-        else:
-            usual = "Playing at random here would cost more than at most other steps."
-        return [Moment(step, mistakes.get(step, usual), step in mistakes) for step in self._steps(count)]
+    def moments(self, count: int | None = None) -> list[Moment]:
+        """Those that a review found. If there are none, or fewer than `count`, HIGHLIGHTS adds some."""
+        steps = found = moments_of(self.episode, count or MOMENTS) or []
+        if len(found) < (count or 1):
+            states = self.episode.states[self.lead.adapters[0].name]
+            steps = diverse(self._importance, states, count or MOMENTS, found)
+        mistakes = {loss.step: told(loss) for loss in self.losses}
+        usual = "It acts unusually strongly." if self.space.outputs == "actions" else "Its best action stands out."
+        sentences = dict.fromkeys(steps, usual) | dict.fromkeys(found, AT_STAKE) | mistakes
+        return [Moment(step, sentences[step], step in mistakes) for step in steps]
+
+    @property
+    def moments_meaning(self) -> str:
+        meaning = "The steps at which its choice mattered most. Press one to go there."
+        if self.losses:
+            return f"{meaning} At a mistake, another action would have avoided a loss."
+        if self.played and LOSSES not in self.episode.extras and not self.episode.levels:
+            return f"{meaning} Mistakes are not marked, because this run was not played again to find them."
+        return meaning
+
+    @cached_property
+    def _allowed_outputs(self) -> np.ndarray:
+        outputs, masks = self.result.outputs, self.episode.masks
+        return outputs if masks is None else np.where(masks, outputs, -np.inf)
+
+    @property
+    def _importance(self) -> np.ndarray:
+        outputs = self._allowed_outputs
+        if self.space.outputs == "actions":
+            return np.linalg.norm(outputs - outputs.mean(0), axis=1)
+        return np.mean([gaps(outputs[:, span]) for span in self.space.spans], 0)
 
     def spread(self, count: int) -> list[int]:
         """Up to `count` steps, evenly from the first to the last."""
         return np.linspace(0, len(self) - 1, min(len(self), count)).round().astype(int).tolist()
-
-    def _steps(self, count: int) -> list[int]:
-        states = self.episode.states[self.lead.adapters[0].name]
-        return moments_of(self.episode, count) or key_moments(self.result.outputs, states, count)
 
     @cached_property
     def curve(self) -> Curve | None:
@@ -207,10 +231,7 @@ class Story:
             return Curve("outlook", outlook, result.arrays["critic"])
         if self.space.outputs == "actions":
             return None if self.episode.rewards is None else Curve("total", "its reward so far", self.running_totals)
-        allowed = (
-            result.outputs if self.episode.masks is None else np.where(self.episode.masks, result.outputs, -np.inf)
-        )
-        tops = np.mean([allowed[:, span].max(1) for span in self.space.spans], 0)
+        tops = np.mean([self._allowed_outputs[:, span].max(1) for span in self.space.spans], 0)
         if self.space.policy:
             return Curve("confidence", "the chance of its likeliest action", tops)
         if self.space.outputs == "q":
@@ -227,6 +248,15 @@ def shares_of(result: Explanation) -> list[tuple[str, float]]:
         return shares
     rest = shares[MOST_TOTALS - 1 :]
     return [*shares[: MOST_TOTALS - 1], (f"{len(rest)} others", sum(share for _, share in rest))]
+
+
+def told(loss: Loss) -> str:
+    """Without its reason, which is set apart."""
+    return str(replace(loss, reason=None))
+
+
+def its_reason(loss: Loss) -> str:
+    return f"Its reason at step {loss.step}: {loss.reason}" if loss.reason and not loss.random else ""
 
 
 def futures(loss: Loss) -> tuple[str, str]:

@@ -17,6 +17,11 @@ def short(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e7 else f"{value + 0.0:.3g}"
 
 
+def figures(value: float) -> float:
+    """Rounded to as many figures as a page can use."""
+    return float(f"{value:.4g}")
+
+
 def percent(share: float) -> str:
     if 0 < share < 0.005:
         return "<1%"

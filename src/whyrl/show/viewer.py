@@ -18,15 +18,15 @@ from whyrl.show.marks import enlarged
 from whyrl.show.packing import BLOCK, Series
 from whyrl.show.pages import LOOK, as_script, asset, jpeg_url, png_url
 from whyrl.show.panels import Panel, differences, panels_for
-from whyrl.show.story import MARKS, MOMENTS, Story, futures
-from whyrl.show.text import percent
+from whyrl.show.story import MARKS, Moment, Story, futures, its_reason, told
+from whyrl.show.text import figures, percent
 
 VERSION = 2
 LONGEST_SIDE = 480
 SCRIPTS = ("draw.js", "store.js", "forms.js", "sections.js", "timeline.js", "viewer.js")
 
 
-def page(story: Story, palette: str = "paper", moments: int = MOMENTS, fps: int | None = None) -> Iterator[str]:
+def page(story: Story, palette: str = "paper", moments: int | None = None, fps: int | None = None) -> Iterator[str]:
     extra = differences(story.panels, palette)
     panels = [*story.panels, *extra]
     count = len(story.episode.levels or story)  # A run that designs a level ends on one more, which has no map.
@@ -76,27 +76,25 @@ def _still(story: Story, step: int) -> str:
     )
 
 
-def _episode(story: Story, moments: int) -> dict[str, Any]:
+def _episode(story: Story, moments: int | None) -> dict[str, Any]:
     """What holds for the whole episode."""
     episode, curve, sprites = story.episode, story.curve, story.result.about.get("sprites", {})
+    key = story.moments(moments) if len(story) > 1 else []
     return {
         "agent": " and ".join(story.choices),
-        "env": episode.env,
+        "env": "" if episode.env.replace("_", "") in story.choices else episode.env,
         "played": len(story),
-        "reasoned": bool(story.result.reasons),
         "notes": episode.origin.get("notes", []),
         "curve": curve and {"name": curve.name, "meaning": curve.meaning, "values": _rounded(curve.values)},
         "rewards": [] if episode.rewards is None else _rounded(episode.rewards),
         "marks": [{"kind": kind, "text": MARKS[kind], "steps": steps} for kind, steps in story.marks.items() if steps],
-        "moments": [asdict(moment) for moment in story.moments(moments)] if len(story) > 1 else [],
+        "moments": [asdict(moment) for moment in key],
+        "momentsMeaning": story.moments_meaning,
+        "places": _places(story, key),
         "losses": [
-            {
-                "step": story.steps_of(loss).start,
-                "sentence": str(loss),
-                "actions": futures(loss),
-            }
-            for loss in story.losses
+            {"sentence": told(loss), "reason": its_reason(loss), "actions": futures(loss)} for loss in story.losses
         ],
+        "longSentence": story.by_length[len(story.by_length) * 19 // 20],
         "choices": [
             {"agent": agent, "heading": choices.heading, "meaning": choices.meaning}
             for agent, choices in story.choices.items()
@@ -109,12 +107,19 @@ def _episode(story: Story, moments: int) -> dict[str, Any]:
     }
 
 
+def _places(story: Story, moments: list[Moment]) -> list[dict[str, Any]]:
+    """Every step worth a visit: the key moments, and each loss, whether or not it could have been avoided."""
+    losses = (Moment(story.steps_of(loss).start, told(loss), loss.step is not None) for loss in story.losses)
+    places = {moment.step: moment for moment in (*moments, *losses)}
+    return [asdict(places[step]) | {"reason": story.headline(step)} for step in sorted(places)]
+
+
 def _sprite(pixels: Any) -> str | None:
     return None if pixels is None else png_url(np.array(pixels, np.uint8))
 
 
 def _rounded(values: np.ndarray) -> list[float]:
-    return [float(f"{value:.4g}") for value in np.nan_to_num(values).tolist()]
+    return [*map(figures, np.nan_to_num(values).tolist())]
 
 
 def _panel(panel: Panel) -> dict[str, Any]:
@@ -151,7 +156,7 @@ def _words(story: Story, panels: Sequence[Panel], step: int) -> dict[str, Any]:
     loss = story.loss_at(step)
     return {
         "headline": story.headline(step),
-        "parts": [{"name": part.name, "box": story.box(part)} for part in story.parts(step)],
+        "parts": [{"name": part.name, "box": box} for part in story.parts(step) if (box := story.box(part))],
         "edited": story.edited(step),
         "facts": story.facts(step),
         "events": story.events(step),

@@ -1,7 +1,6 @@
 """What every adapter does, and what each must add."""
 
-from dataclasses import asdict
-from functools import cached_property
+from dataclasses import asdict, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +14,7 @@ from whyrl.show.layers import MEANINGS, Layer, brightest, layers_for
 from whyrl.show.legend import Key
 from whyrl.show.marks import Box
 from whyrl.show.packing import Series
-from whyrl.show.text import percent, short
+from whyrl.show.text import figures, percent, short
 
 SCALE_STEPS = 200  # That many, spread over the episode, set its scale.
 
@@ -31,6 +30,7 @@ class Adapter:
     across: ClassVar[int] = 2  # How many fit side by side.
     inches: ClassVar[tuple[float, float]] = 4.2, 3.0  # In a figure.
     streams_apart: ClassVar[bool] = False  # Value and advantage each get a colour.
+    hides_colours: ClassVar[bool] = False  # The map covers the things that a reason names.
     saturated: ClassVar[float] = 0.0  # The share of a map's places that may exceed the scale,
     quantile: ClassVar[float] = 0.95  # and the share of steps that stay within it.
     opacity: ClassVar[float] = 0.8  # Of the strongest colour.
@@ -81,6 +81,22 @@ class Adapter:
     def apart(self) -> bool:
         return len(self._maps) > 1
 
+    def shares(self, step: int) -> np.ndarray:
+        """Each track's share of the map."""
+        totals = np.array([np.abs(track).sum() for track in self.tracks(step)])
+        return totals / (totals.sum() or 1)
+
+    def layers_at(self, step: int) -> list[Layer]:
+        """On this step's scales. A stream is brightened if it would be far fainter than its share in the legend."""
+        if not self.apart:
+            return self.layers
+        tops, shares = [brightest(np.abs(track), self.saturated) for track in self.tracks(step)], self.shares(step)
+        layers = []
+        for layer in self.layers:
+            times = int(layer.scale * shares[layer.track] / (tops[layer.track] or 1))
+            layers.append(replace(layer, scale=layer.scale / max(1, times)))
+        return layers
+
     def owns(self, part: Part) -> bool:
         return bool(part.where.get("sensor", ONLY) == self.name)
 
@@ -114,21 +130,19 @@ class Adapter:
 
     def keys(self, step: int) -> list[Key]:
         """The legend. It has the same entries at every step, though their words may change."""
-        texts = [self.layer_name(layer, step) for layer in self.layers]
-        if self.apart:
-            totals = np.array([np.abs(track).sum() for track in self.tracks(step)])
-            shares = totals / (totals.sum() or 1)
-            texts = [f"{layer.name} {percent(shares[layer.track])}" for layer in self.layers]
-            texts[1] += self._magnified
+        texts = self._stream_names(step) if self.apart else [self.layer_name(layer, step) for layer in self.layers]
         return [
             Key(text, "fill", layer.colour, self._meaning(layer), layer.sign)
             for text, layer in zip(texts, self.layers, strict=True)
         ]
 
-    @cached_property
-    def _magnified(self) -> str:
-        times = self.layers[0].scale / self.layers[1].scale
-        return f", drawn {times:,.0f}× as bright" if times >= 1.5 else ""  # noqa: RUF001
+    def _stream_names(self, step: int) -> list[str]:
+        names, shares = [], self.shares(step)
+        for layer in self.layers_at(step):
+            times = round(self.layers[0].scale / layer.scale)
+            magnified = f", drawn {times:,}× as bright" if times > 1 else ""  # noqa: RUF001
+            names.append(f"{layer.name} {percent(shares[layer.track])}{magnified}")
+        return names
 
     def layer_name(self, layer: Layer, step: int) -> str:
         result = self.explanation
@@ -145,8 +159,9 @@ class Adapter:
     def scale_note(self) -> str:
         if not self.apart:
             return f"Full colour is {short(self.layers[0].scale)} or more, at every step."
-        first, second = (f"{short(layer.scale)} of {layer.name}" for layer in self.layers)
-        return f"Percentages are shares of the map. Full colour is {first} and {second}."
+        return (
+            f"Percentages are shares of the map. Full colour is {short(self.layers[0].scale)}, unless drawn brighter."
+        )
 
     def note(self, step: int) -> str:
         if any(self._sizes(track).any() for track in self.tracks(step)):
@@ -214,5 +229,9 @@ class Adapter:
         return {}
 
     def words(self, step: int) -> dict[str, Any]:
-        outlines = np.round(self.outlines(step), 4).tolist()
-        return {"keys": [key.text for key in self.keys(step)], "note": self.note(step), "outlines": outlines}
+        return {
+            "keys": [key.text for key in self.keys(step)],
+            "scales": [figures(layer.scale) for layer in self.layers_at(step)],
+            "note": self.note(step),
+            "outlines": np.round(self.outlines(step), 4).tolist(),
+        }

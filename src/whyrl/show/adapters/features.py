@@ -1,5 +1,6 @@
 """Features: a bar for each, with its reading and its recent past."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +9,7 @@ from PIL import Image, ImageDraw
 
 from whyrl.show.adapters.base import Adapter
 from whyrl.show.colours import BACKGROUND, BRIGHT, DIM, WELL, fractions
+from whyrl.show.layers import Layer
 from whyrl.show.text import fitted, font, length, short
 
 MOST_ROWS = 12
@@ -42,10 +44,15 @@ class FeaturesAdapter(Adapter):
 
     @property
     def scale_note(self) -> str:
-        return f"A full bar is {short(self.layers[0].scale)} or more, at every step."
+        return f"A full bar is {short(self.layers[0].scale)}, or the step's largest number if that is more."
+
+    def layers_at(self, step: int) -> list[Layer]:
+        """Bars that were cut off at one length would pass for equals."""
+        top = float(self._sizes(self.tracks(step)[0]).max())
+        return [replace(layer, scale=max(layer.scale, top)) for layer in self.layers]
 
     def picture(self, step: int) -> np.ndarray:
-        rows, named = self.rows(step), self.named(step)
+        rows, named, layers = self.rows(step), self.named(step), self.layers_at(step)
         past = np.stack([self.shown(t)[0][rows] for t in range(max(0, step + 1 - HISTORY), step + 1)], 1)
         image = self._frame.copy()
         pen, bars = ImageDraw.Draw(image), self._names_width + READINGS
@@ -56,7 +63,7 @@ class FeaturesAdapter(Adapter):
             pen.text((8, top + 11), fitted(self.names[place], 13, self._names_width - 8), BRIGHT, font(13), "lm")
             pen.text((bars - 10, top + 11), self.reading(step, place), DIM, font(12), "rm")
             heat = np.tile(np.array(WELL, float), (len(history), 1))
-            for layer in self.layers:
+            for layer in layers:
                 amounts = np.minimum(layer.part(history) / layer.scale, 1)
                 heat += amounts[:, None] * np.subtract(layer.colour, WELL)
                 if amounts[-1]:

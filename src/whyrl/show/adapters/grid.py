@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from whyrl.show.adapters.base import Adapter
+from whyrl.show.adapters.base import SCALE_STEPS, Adapter
 from whyrl.show.colours import BACKGROUND, BRIGHT, DIM, WELL
 from whyrl.show.marks import outlined, plot_outlines
 from whyrl.show.text import fitted, font, length, short
@@ -52,7 +52,13 @@ class GridAdapter(Adapter):
             return " ".join(str(name) for name, value in zip(names, cell, strict=True) if value)
         if getattr(self.sensor, "codes", ()):
             return self._word(0, cell[0])
-        return " ".join(map(short, cell))
+        return " ".join(short(round(value, self._decimals)) for value in cell)
+
+    @cached_property
+    def _decimals(self) -> int:
+        """Enough for three figures of a usual number. A cell has no room for 4.66e-05."""
+        sizes = np.abs(self.episode.states[self.name][:SCALE_STEPS].astype(float))
+        return 2 - int(np.floor(np.log10(min(1, np.median(sizes[sizes > 0]))))) if sizes.any() else 0
 
     def _reading(self, cell: tuple[float, ...]) -> str:
         """In full, for a page to show on request."""

@@ -13,8 +13,10 @@ from whyrl.show import packing
 from whyrl.show.adapters.base import Adapter
 from whyrl.show.colours import GAMMA
 from whyrl.show.marks import Box, enlarged, outlined, plot_outlines, screen_box
+from whyrl.show.text import figures
 
 GREY = np.array([0.299, 0.587, 0.114])
+BRIGHTEST = 120  # Three quarters of a backdrop are darker than this, so that light colours show on it.
 
 
 class ImageAdapter(Adapter):
@@ -22,6 +24,7 @@ class ImageAdapter(Adapter):
     across = 4
     inches = 3.0, 3.3
     streams_apart = True
+    hides_colours = True
     saturated = 0.005
     quantile = 0.75
     opacity = 0.68  # What mattered most must still show through.
@@ -51,16 +54,18 @@ class ImageAdapter(Adapter):
         image = episode.screens[step] if episode.screens and self.aligned else self.own_input(episode, step)
         return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image
 
-    @property
-    def muting(self) -> tuple[float, float]:
+    def muting(self, step: int) -> tuple[float, float]:
         """How far the backdrop is drained of colour and dimmed, or green relevance would vanish on grass.
 
-        A reason may name things by their colour, so there they keep most of it.
+        A reason may name things by their colour, so there they keep most of it. A bright scene is dimmed more.
         """
-        return (0.3, 0.25) if self.explanation.reasons else (0.8, 0.35)
+        drained, dimmed = (0.3, 0.25) if self.explanation.reasons else (0.8, 0.35)
+        sample = np.sort(self.own_input(self.episode, step)[::4, ::4], None)
+        bright = max(1, int(sample[len(sample) * 3 // 4]))
+        return drained, round(max(dimmed, 1 - BRIGHTEST / bright), 2)
 
     def _backdrop(self, step: int) -> np.ndarray:
-        drained, dimmed = self.muting
+        drained, dimmed = self.muting(step)
         return cv2.transform(
             self.scene(self.episode, step), (1 - dimmed) * ((1 - drained) * np.eye(3) + drained * GREY)
         )
@@ -71,7 +76,7 @@ class ImageAdapter(Adapter):
     def picture(self, step: int) -> np.ndarray:
         tracks, screen = self.tracks(step), enlarged(self._backdrop(step))
         light, through = np.zeros((*tracks[0].shape, 3), np.float32), np.ones(tracks[0].shape, np.float32)
-        for layer in self.layers:
+        for layer in self.layers_at(step):
             cover = self.opacity * layer.strength(tracks[layer.track]) * through
             light += cover[..., None] * np.array(layer.colour, np.float32)
             through -= cover
@@ -94,7 +99,7 @@ class ImageAdapter(Adapter):
         return packing.rounded(self._quantised, len(self.explanation))
 
     def _peaks(self, tracks: list[np.ndarray]) -> list[float]:
-        return [float(f"{np.abs(track).max():.4g}") for track in tracks]
+        return [figures(np.abs(track).max()) for track in tracks]
 
     def _quantised(self, levels: int, step: int) -> np.ndarray:
         """Each value's share of the step's peak, on the curve that the eye is shown."""
@@ -103,7 +108,7 @@ class ImageAdapter(Adapter):
         return np.copysign(np.rint(np.abs(shares).clip(max=1) ** GAMMA * levels), shares).astype(np.int8)
 
     def spec(self) -> dict[str, Any]:
-        look = {"levels": self._rounded[1], "muting": self.muting, "aligned": self.aligned}
+        look = {"levels": self._rounded[1], "aligned": self.aligned}
         return super().spec() | look
 
     def series(self) -> dict[str, packing.Series]:
@@ -113,4 +118,4 @@ class ImageAdapter(Adapter):
         return {"input": packing.pictures(partial(self.own_input, self.episode), len(self.episode))}
 
     def words(self, step: int) -> dict[str, Any]:
-        return super().words(step) | {"peaks": self._peaks(self.tracks(step))}
+        return super().words(step) | {"peaks": self._peaks(self.tracks(step)), "muting": self.muting(step)}

@@ -16,7 +16,7 @@ from whyrl.show.layers import Layer
 from whyrl.show.legend import Key, hatch, padlock
 from whyrl.show.marks import outlined, plot_outlines
 from whyrl.show.packing import Series
-from whyrl.show.pages import FAINTEST, SUGGESTIONS, png_url, tile_art
+from whyrl.show.pages import FAINTEST, SLIGHT, SUGGESTIONS, png_url, tile_art
 from whyrl.show.text import blank, font, short
 
 AGENT: Colour = ImageColor.getrgb(art.AGENT)[:3]
@@ -59,15 +59,15 @@ class TilesAdapter(Adapter):
         if best is None:
             return []
         strongest = np.argsort(-track, None, kind="stable")[:SUGGESTIONS].tolist()
-        cells = [divmod(place, track.shape[1]) for place in strongest if track.flat[place] > 0]
+        cells = [divmod(place, track.shape[1]) for place in strongest if track.flat[place] > SLIGHT * track.max()]
         return [(row, column, int(best[step, row, column])) for row, column in cells]
 
-    def _word(self, key: Key) -> str:
-        return "chance" if self.explanation.method == "forecast" else key.text
+    def layer_name(self, layer: Layer, step: int) -> str:
+        return "chance" if self.explanation.method == "forecast" else super().layer_name(layer, step)
 
     def keys(self, step: int) -> list[Key]:
         keys = [
-            replace(key, text=f"{self._word(key)} 0 to {short(self.layers[0].scale)}", shape="ramp", meaning="")
+            replace(key, text=f"{key.text} 0 to {short(self.layers[0].scale)}", shape="ramp", meaning="")
             for key in super().keys(step)
         ]
         if self.levels[0].position:
@@ -75,7 +75,7 @@ class TilesAdapter(Adapter):
         if self._unseen is not None:
             keys.append(Key("unseen", "hatch", DIM, "it cannot see these tiles"))
         if self.explanation.best_tiles is not None:
-            keys.append(Key("suggested tile", "inset", RAMPS[1][2], "the small picture is what to put there"))
+            keys.append(Key("suggested tile", "inset", RAMPS[1][2], "the small picture is what would go there"))
         if self._locks is not None:
             keys.append(Key("locked", "lock", DIM, "it may not change these tiles"))
         return keys

@@ -117,7 +117,8 @@ function drawLevel(canvas, sheet, look, { tiles, rows, columns, position, map, l
     if (unseen?.[cell]) hatch(context, x, y);
   }
   context.globalAlpha = 1;
-  for (const cell of best ? largest(map).slice(0, look.suggestions).filter((cell) => map[cell] > 0) : []) {
+  const strongest = best ? largest(map).slice(0, look.suggestions) : [];
+  for (const cell of strongest.filter((cell) => map[cell] > look.slight * map[strongest[0]])) {
     const [x, y] = place(cell);
     sprite(best[cell], x + 0.48, y + 0.48, 0.48);
     outline(context, x + 0.48, y + 0.48, 0.48, rgb(look.ramps[1].at(-1)), 0.04);

@@ -34,8 +34,9 @@ class Form {
     return `${this.panel}/${what}/${this.spec.name}`;
   }
 
+  /** Those that are not hidden, on this step's scales. */
   get layers() {
-    return this.spec.layers.filter((layer) => !this.hidden.has(layer));
+    return this.spec.layers.flatMap((layer, i) => (this.hidden.has(layer) ? [] : [{ ...layer, scale: this.words.scales[i] }]));
   }
 
   colourOf(layer) {
@@ -77,7 +78,7 @@ class ImageForm extends Form {
     const { opacity } = settings();
     const context = paintPicture(this.root, await pictureOf(this.data, this.backdrop));
     const whole = [0, 0, this.root.clientWidth, this.root.clientHeight];
-    const [drained, dimmed] = this.spec.muting;
+    const [drained, dimmed] = this.words.muting;
     for (const [mode, amount] of [["saturation", drained], ["source-over", dimmed]]) {
       Object.assign(context, { globalCompositeOperation: mode, fillStyle: rgb([0, 0, 0], amount * opacity) }).fillRect(...whole);
     }

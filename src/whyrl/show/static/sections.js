@@ -89,6 +89,7 @@ class Screen {
     this.series = ["screen", `input/${form.spec.name}`].find((name) => about.series[name]);
     const [rows, columns] = this.series ? about.series[this.series].shape : form.spec.shape;
     $("screen").hidden = !this.series && !form.paint;
+    this.leavesRoom = !$("screen").hidden && columns >= rows;
     $("app").classList.toggle("no-screen", $("screen").hidden);
     if (!$("screen").hidden) $("app").style.setProperty("--screen", columns / rows);
     for (const canvas of [$("real"), $("result")]) form.addRulers?.(canvas);
@@ -98,14 +99,14 @@ class Screen {
     $("screen").classList.toggle("forked", forked);
     $("loss").hidden = loss === null;
     if (loss === null) return;
-    const { sentence, actions } = about.losses[loss];
-    $("loss").textContent = sentence;
+    const { sentence, reason, actions } = about.losses[loss];
+    [$("lost").textContent, $("its-reason").textContent] = [sentence, reason];
     [$("real-action").textContent, $("other-action").textContent] = actions;
   }
 
   async show(data) {
     const { parts, forked, edited } = data.words;
-    if ($("screen").hidden) return $("parts").replaceChildren();
+    if ($("screen").hidden) return;
     if (this.series) paintPicture($("real"), await pictureOf(data, this.series));
     else {
       const { position, locked } = this.form.words;
@@ -113,21 +114,18 @@ class Screen {
       for (const cell of edited) ring(context, cell, theme("accent"));
     }
     $("parts").replaceChildren(...parts.map((part) => this.chip(part)));
-    paintOutlines($("real"), parts.map((part) => part.box).filter(Boolean));
+    paintOutlines($("real"), parts.map((part) => part.box));
     if (forked) paintPicture($("other"), await pictureOf(data, "other"));
   }
 
   /** A part's name, beside the part itself as cut from the screen. */
   chip({ name, box }) {
-    const chip = element("span", { className: "chip" }, name);
-    if (!box) return chip;
     const [top, left, bottom, right] = box.map((share, i) => share * (i % 2 ? $("real").width : $("real").height));
     const side = 1.25 * Math.max(bottom - top, right - left);
     const cut = element("canvas", { width: 56, height: 56 });
     const context = Object.assign(cut.getContext("2d"), { imageSmoothingEnabled: side > 56 });
     context.drawImage($("real"), (left + right - side) / 2, (top + bottom - side) / 2, side, side, 0, 0, 56, 56);
-    chip.prepend(cut);
-    return chip;
+    return element("span", { className: "chip" }, cut, name);
   }
 }
 
@@ -151,11 +149,13 @@ function barRow([name, text, aside, start, end, state], ...before) {
 }
 
 /** Returns the element that each agent's bars go in. */
-function buildChoices() {
-  return about.choices.map(({ agent, heading, meaning }) => {
+function buildChoices(underScreen) {
+  return about.choices.map(({ agent, heading, meaning }, number) => {
     const bars = element("div", { className: "meters" });
     const title = element("h2", {}, about.choices.length > 1 ? `${heading}: ${agent}` : heading);
-    $("totals").before(element("section", { className: "card choices" }, title, paragraph("soft small", meaning), bars));
+    const card = element("section", { className: "card choices" }, title, paragraph("soft small", meaning), bars);
+    if (underScreen && number === 0) $("side").append(card);
+    else $("totals").before(card);
     return bars;
   });
 }
@@ -170,13 +170,16 @@ function buildTotals() {
 }
 
 function buildMoments() {
-  const losses = about.losses.filter(({ step }) => !about.moments.some((moment) => moment.step === step));
-  const entries = [...about.moments, ...losses.map((loss) => ({ ...loss, mistake: true }))].sort((a, b) => a.step - b.step);
   const button = ({ step, sentence, mistake }) =>
     element("button", { className: `moment number ${mistake ? "mistake" : ""}`, title: sentence, onclick: () => visit(step) }, step);
   $("moments").append(...about.moments.map(button));
-  $("moment-list").append(...entries.map((entry) => element("li", {}, button(entry), paragraph("small", entry.sentence))));
-  $("key-moments").hidden = $("moments").hidden = !entries.length;
+  for (const place of about.places) {
+    const words = paragraph("small", place.sentence, " ", element("span", { className: "soft" }, place.reason));
+    $("moment-list").append(element("li", {}, button(place), words));
+  }
+  $("moments-meaning").textContent = about.momentsMeaning;
+  $("key-moments").hidden = !about.places.length;
+  $("moments").hidden = !about.moments.length;
 }
 
 async function showEnding(form) {

@@ -20,7 +20,7 @@ $("colourblind").defaultChecked = about.palette === "colourblind";
 const panels = about.panels.map((spec, number) => new PanelView(spec, number));
 const leadingForm = panels[about.lead].maps[0].form;
 const display = new Screen(leadingForm);
-const choiceBars = buildChoices();
+const choiceBars = buildChoices(display.leavesRoom);
 
 function goTo(wanted) {
   step = Math.max(0, Math.min(about.steps - 1, Math.round(wanted) || 0));
@@ -134,13 +134,14 @@ function describe() {
   document.title = `${about.agent} · whyrl`;
   $("agent").textContent = about.agent;
   const length = about.played === 1 ? "1 step" : `${about.played.toLocaleString("en")} steps`;
-  $("env").textContent = [about.env !== about.agent && about.env, length].filter(Boolean).join(" · ");
+  $("env").textContent = [about.env, length].filter(Boolean).join(" · ");
   $("notes").append(...about.notes.map((note) => paragraph("warning", note)));
   $("panels").append(...panels.map((panel) => panel.root));
   $("own-input").parentElement.hidden = !maps.some((map) => map.aligned);
   $("opacity").parentElement.hidden = maps.every((map) => map.form === "rows");
   $("colourblind").parentElement.hidden = !maps.some((map) => map.layers[0].name in about.palettes.paper);
-  $("app").classList.toggle("reasoned", about.reasoned);
+  $("room").textContent = about.longSentence;
+  $("sentence").classList.toggle("long", about.longSentence.length > 150);
   $("transport").hidden = about.steps === 1;
   $("scrub").max = about.steps - 1;
   buildTotals();
