@@ -194,6 +194,16 @@ def test_a_continuous_sentence_names_the_components_that_change():
     assert str(second) == "It sets knee to +0.00, and no one feature decides that."
 
 
+def test_a_feature_at_its_usual_value_is_no_reason_beside_a_stronger_one():
+    """A foot on the ground would stop it, but it is nearly always in the air."""
+    lander = Custom(lambda _, x: torch.stack([x[:, 0] * 0, x[:, 0] - 3 * x[:, 1] + 0.2], 1))
+    usual = np.float32([[-1, 0]] * 31 + [[-1, 1]])
+    (reason,) = whyrl.explain(
+        lander, whyrl.Episode([[0.5, 0]], feature_names=["speed", "foot"]), baseline=usual
+    ).reasons
+    assert [part.name for part in reason.parts] == ["speed"]
+
+
 def test_too_many_features_for_the_default_get_a_map_all_the_same():
     assert whyrl.explain(nn.Linear(5000, 2), states(2, (5000,))).maps.shape == (2, 5000)
 

@@ -96,7 +96,7 @@ class MultiDiscrete(Actions):
         """A name for each component, or for each of their options."""
         if len(names) == len(self.sizes):
             options = (("off", "on") if self.binary else range(size) for size in self.sizes)
-            own = (f"{name} {option}" for name, each in zip(names, options, strict=True) for option in each)
+            own = (f"{name}: {option}" for name, each in zip(names, options, strict=True) for option in each)
             return replace(self, names=tuple(own), components=tuple(names))
         if len(names) != sum(self.sizes):
             raise WhyrlError(

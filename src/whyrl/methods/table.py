@@ -57,16 +57,16 @@ METHODS = {
     method.name: method
     for method in [
         Method(
-            "argmax", "lrp.recipes:argmax", "Colour marks the few things that did most to make up the action's score."
+            "argmax", "lrp.recipes:argmax", "Colour marks the few things that did most to make up the action's rating."
         ),
-        Method("z+", "lrp.recipes:z_plus", "Colour marks everything that added to the action's score."),
-        _signed("epsilon", "lrp.recipes:epsilon", "One colour added to the action's score, and the other cut it."),
+        Method("z+", "lrp.recipes:z_plus", "Colour marks everything that added to the action's rating."),
+        _signed("epsilon", "lrp.recipes:epsilon", "One colour added to the action's rating, and the other cut it."),
         _signed("contrast", "lrp.recipes:contrast", "One colour speaks for this action, and the other for its rival."),
-        _signed("gradient", "gradients:gradient", "A slight increase here would raise, or lower, the action's score."),
+        _signed("gradient", "gradients:gradient", "A slight increase here would raise, or lower, the action's rating."),
         _signed(
             "integrated-gradients",
             "gradients:integrated_gradients",
-            "Colour shows how each part raised or lowered the score, compared with a blank input.",
+            "Colour shows how each part raised or lowered the rating, compared with a blank input.",
             reads_graph=False,
             chunk=64,
         ),
@@ -79,7 +79,7 @@ METHODS = {
         _perturbing(
             "occlusion",
             "perturbation.recipes:occlusion",
-            "Hiding what speaks for the action lowers its score; hiding what speaks against it raises it.",
+            "Hiding what speaks for the action lowers its rating; hiding what speaks against it raises it.",
             style="sign",
             on_cells={"patch": 1},
             chunk=64,
@@ -99,7 +99,7 @@ METHODS = {
         _perturbing(
             "rise",
             "perturbation.recipes:rise",
-            "When random parts are hidden, the action scores best if the coloured places stay visible.",
+            "When random parts are hidden, the action rates best if the coloured places stay visible.",
             style="above-average",
             on_cells={"grid": None},
         ),

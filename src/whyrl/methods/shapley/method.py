@@ -22,6 +22,7 @@ from whyrl.methods.shapley.mixing import Mixer
 MOST_MIXTURES = 2**22  # Whose scores are held at once.
 MOST_PLACES = 64  # That a reason lists for one part.
 SLIGHT = 0.05  # A part with less than this share of the largest effect is no reason.
+SLIGHT_IF_USUAL = 0.5  # The same, for a part that is as it is in most baselines: taking it out makes a rare state.
 TRIES = 56  # Every pair and triple of the strongest parts.
 
 
@@ -94,7 +95,8 @@ class Shapley:
 
         count, pool = strongest.shape
         singles = without(np.arange(count).repeat(pool), [(n,) for n in range(pool)] * count).reshape(count, pool, -1)
-        singles[np.take_along_axis(values, strongest, 1) <= SLIGHT * values.max(1, keepdims=True).clip(0)] = np.nan
+        least = np.where(mixer.differs.mean(1) < 0.5, SLIGHT_IF_USUAL, SLIGHT) * values.max(1, keepdims=True).clip(0)
+        singles[np.take_along_axis(values <= least, strongest, 1)] = np.nan
         choices, reasons = choices_of(query), []
         for n, decision in enumerate(decide(choices, list(singles), without, tries=TRIES)):
             parts = [self._part(query, n, part, values[n, part], stand_ins[n, part]) for part in strongest[n].tolist()]
