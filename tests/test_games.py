@@ -25,6 +25,7 @@ from whyrl.levels.game import Block, Finding, Stat
 from whyrl.levels.game_file import as_game
 from whyrl.levels.games import GAMES
 from whyrl.levels.measure import Meter, statistics
+from whyrl.levels.nouns import plural
 
 CAVE = Path(__file__).parents[1] / "examples/cave.toml"
 ALL_GAMES = [*GAMES, CAVE]
@@ -242,9 +243,14 @@ def test_a_game_travels_whole_with_its_pictures(cave, tmp_path):
     assert art.draw(level).getpixel((96, 32)) == (255, 0, 0)
 
 
-@pytest.mark.parametrize("plural", ["弗富", "tas d’été", "👩\u200d💻 bits"])  # noqa: RUF001
-def test_a_game_file_in_any_language(cave, plural):
-    assert f"There are no {plural};" in " ".join(grid(cave("tiles of water", plural), "H").problems())
+@pytest.mark.parametrize("many", ["弗富", "tas d’été", "👩\u200d💻 bits"])  # noqa: RUF001
+def test_a_game_file_in_any_language(cave, many):
+    assert f"There are no {many};" in " ".join(grid(cave("tiles of water", many), "H").problems())
+
+
+def test_plurals():
+    nouns = ("gem", "enemy", "key", "torch", "hero", "wolf", "deep water")
+    assert " ".join(map(plural, nouns)) == "gems enemies keys torches heroes wolves tiles of deep water"
 
 
 def test_stored_data_cannot_name_a_file(cave, tmp_path):
@@ -272,6 +278,8 @@ def test_stored_data_cannot_name_a_file(cave, tmp_path):
         ("[tiles.gem]", '[tiles."=gem"]', "not start with ="),
         ('count = "gem"', 'count = "gems"', "criteria.gems.count names 'gems', which is no tile. Did you mean 'gem'"),
         ('count = "gem"', "", "criteria.gems needs just one of count, areas, walk, distance"),
+        ("most = 4", "max = 4", "criteria.gems.max is not a key here. Did you mean 'most'"),
+        ("least = 24", "least = 24\nsize = [5, 5]", "expedition.size is not a key here. It goes at the top"),
         ("most = 4", "most = 1", "criteria.gems.most must be a number from 2 to"),
         ("least = 24", "least = 2.5", "criteria.expedition.least must be a whole number"),
         ("least = 24", "", "criteria.expedition does not say what a level needs"),

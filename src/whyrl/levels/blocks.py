@@ -8,8 +8,7 @@ import numpy as np
 
 from whyrl.levels import paths
 from whyrl.levels.game import Block, Cell, Finding, Range, Size, Tiles, mask
-
-STUFF = ("dirt", "grass", "ground", "ice", "lava", "mud", "rock", "sand", "snow", "water")  # No "a" goes before these.
+from whyrl.levels.nouns import indefinite
 
 
 @dataclass(frozen=True)
@@ -23,12 +22,6 @@ class Kind:
 
 def steps(number: int) -> str:
     return "1 step" if number == 1 else f"{number} steps"
-
-
-def indefinite(noun: str) -> str:
-    if noun.lower().rpartition(" ")[2] in STUFF:
-        return noun
-    return f"an {noun}" if noun[0].lower() in "aeiou" else f"a {noun}"
 
 
 @dataclass(frozen=True)

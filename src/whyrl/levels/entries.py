@@ -9,6 +9,12 @@ from whyrl.core.errors import WhyrlError
 
 MAX_NAME = 40
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+HINTS = {  # For keys whose nearest spelling would not help.
+    **dict.fromkeys(("name", "size"), " It goes at the top of the file, above every [table]."),
+    **dict.fromkeys(("min", "minimum"), " Did you mean 'least'?"),
+    **dict.fromkeys(("max", "maximum"), " Did you mean 'most'?"),
+    **dict.fromkeys(("image", "sprite"), " Did you mean 'picture'?"),
+}
 
 
 class Entry:
@@ -23,7 +29,8 @@ class Entry:
             raise WhyrlError(f"{path or 'the top of the file'} has one key twice, spelt in two ways. Keep one.")
         for key in self.data:
             if key not in keys:
-                raise self.fault(key, f"is not a key here.{nearest(key, keys)} The keys are {', '.join(keys)}")
+                hint = HINTS.get(key) or nearest(key, keys)
+                raise self.fault(key, f"is not a key here.{hint} The keys are {', '.join(keys)}")
 
     def __contains__(self, key: str) -> bool:
         return key in self.data

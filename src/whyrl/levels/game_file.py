@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import os
-import re
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from whyrl.levels.drawings import DRAWINGS, PNG_URL, opened
 from whyrl.levels.entries import Entry, nearest, shown
 from whyrl.levels.game import EMPTY, EXTENDED, FAR, MAX_SIDE, MAX_TILES, WALL, Block, Game, Range, Stat, Tile, Tiles
 from whyrl.levels.games import GAMES, game_named
+from whyrl.levels.nouns import plural
 from whyrl.levels.text import decoded
 
 VERSION = 1
@@ -30,6 +30,7 @@ GAME_KEYS = ("name", "size", "tiles", "criteria", "version")
 TILE_KEYS = ("symbol", "colour", "picture", "walkable", "plural", "share")
 WEIGHTS = {"count": 3, "areas": 5, "walk": 1, "distance": 2}  # By block, as in Zelda.
 CRITERION_KEYS = (*WEIGHTS, "least", "most", "exactly", "avoid", "weight")
+TOML_ADVICE = {"Invalid value": ' Text goes in straight quotes, as in "#".', "Unescaped": " Write a path with /."}
 
 
 def as_game(game: Any) -> Game:
@@ -57,7 +58,8 @@ def read(path: PathLike) -> Game:
         try:
             data = tomllib.loads(decoded(file.read_bytes()))
         except tomllib.TOMLDecodeError as error:
-            raise WhyrlError(f'it is not valid TOML: {error}. Text goes in straight quotes, as in "#".') from error
+            advice = "".join(words for start, words in TOML_ADVICE.items() if str(error).startswith(start))
+            raise WhyrlError(f"it is not valid TOML: {error}.{advice}") from error
         return build(data, file)
 
 
@@ -73,7 +75,7 @@ def build(data: dict[str, Any], file: Path | None = None) -> Game:
     tiles = top.tables("tiles", TILE_KEYS, MAX_TILES)
     criteria = top.tables("criteria", CRITERION_KEYS, MAX_CRITERIA)
     palette = _palette(tiles, file)
-    nouns = [Kind((n,), word, entry.name("plural", _plural(word))) for n, (word, entry) in enumerate(tiles.items())]
+    nouns = [Kind((n,), word, _many(word, entry)) for n, (word, entry) in enumerate(tiles.items())]
     walkable = tuple(number for number, tile in enumerate(palette) if tile.walkable)
     blocks = tuple(_block(label, entry, nouns, walkable) for label, entry in criteria.items())
     definition = {  # Lists, since JSON need not keep the order of a table.
@@ -171,10 +173,8 @@ def _embedded(path: Path) -> str:
     return PNG_URL + base64.b64encode(png.getvalue()).decode()
 
 
-def _plural(noun: str) -> str:
-    if re.search(r"[^aeiou]y$", noun):
-        return f"{noun[:-1]}ies"
-    return f"{noun}es" if re.search(r"(s|x|z|ch|sh)$", noun) else f"{noun}s"
+def _many(name: str, entry: Entry) -> str:
+    return entry.name("plural") if "plural" in entry else plural(name)
 
 
 def _block(name: str, entry: Entry, nouns: list[Kind], walkable: Tiles) -> Block:

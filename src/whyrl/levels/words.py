@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from whyrl.levels.blocks import indefinite
 from whyrl.levels.game import EMPTY, Cell, Game
+from whyrl.levels.nouns import indefinite
 
 
 def place_text(cell: Cell) -> str:
