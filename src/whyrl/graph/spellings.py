@@ -85,10 +85,21 @@ def _scale(ledger: Ledger, call: Call, x: Any, y: Any = -1, rounding_mode: str |
     if call.name == "mul" and not ledger.follows(x):
         x, y = y, x
     if call.name == "mul" and ledger.follows(y):
-        return _gated(ledger, call, x, y)
+        signal = next((one for one, other in ((x, y), (y, x)) if _is_sigmoid_of(ledger, other, one)), None)
+        if signal is None:
+            return _gated(ledger, call, x, y)
+        return _elementwise(ledger, ledger.ids(signal), partial(ops.Activation, name="silu", function=F.silu))
     if ledger.follows(y) or rounding_mode:
         return None
     return _affine(ledger, x, call.result, 1 / y if call.name == "div" else y, 0)
+
+
+def _is_sigmoid_of(ledger: Ledger, gate: Tensor, x: Tensor) -> bool:
+    """ML-Agents and ONNX spell SiLU out, as `x * sigmoid(x)`."""
+    own, source = ledger.locate(ledger.ids(gate)), ledger.locate(ledger.ids(x))
+    if not own or not source or not isinstance(own[0], ops.Pointwise) or own[0].name != "sigmoid":
+        return False
+    return own[0].inputs[0] is source[0] and torch.equal(own[1], source[1])
 
 
 def _gated(ledger: Ledger, call: Call, *factors: Tensor) -> Tensor | None:
