@@ -1,26 +1,36 @@
 """The agent that users hold."""
 
 import hashlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from whyrl.agent.acting import actions_for, expected_outputs
 from whyrl.agent.blueprint import Blueprint
 from whyrl.agent.memory import remembered
 from whyrl.agent.player import Player
-from whyrl.agent.sensing import as_episode, check_same_game, is_minari, sensed
+from whyrl.agent.sensing import as_episode, check_same_game, is_minari, sensed, with_assumptions
 from whyrl.agent.wiring import Wiring, wire
 from whyrl.core.actions import Actions
-from whyrl.core.batches import read_states
+from whyrl.core.batches import ONLY, read_states
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Sensor
 from whyrl.environments.making import atari_game, opened
 from whyrl.environments.spaces import actions_of, entries_of, sensors_of
 from whyrl.sensors.spatial import Spatial
+
+
+class FromEntry(nn.Module):
+    def __init__(self, entry: str, network: nn.Module) -> None:
+        super().__init__()
+        self.entry, self.network = entry, network
+
+    def forward(self, observation: Any, *memory: Any) -> Any:
+        return self.network(observation[self.entry], *memory)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +54,11 @@ class Agent(Blueprint):
     def meet(self, states: Any) -> tuple[Player, Episode]:
         """The agent made ready for these states, and the states as a checked episode with sensors."""
         episode = as_episode(self, states)
+        if self.entry and episode.states.keys() == {self.entry}:
+            return self._taking_a_dict.meet(states)
         check_same_game(self, episode)
         from_env, offered = ({}, episode.action_space) if episode.action_space else self._shown_by_env
-        episode = sensed(self, episode, from_env)
+        episode = with_assumptions(self, sensed(self, episode, from_env))
         offered = episode.action_space or offered  # A sensor may know them better, as for a generator of any size.
         wiring = self._wiring(episode, offered)
         for name, layout in wiring.layouts.items():
@@ -79,6 +91,11 @@ class Agent(Blueprint):
         with opened(self.env, self.preprocessing) as env:
             blank = {name: np.zeros((1, *e.shape), e.dtype) for name, e in entries_of(env.observation_space).items()}
             return sensors_of(env, read_states(blank, copy=False)), actions_of(env)
+
+    @cached_property
+    def _taking_a_dict(self) -> "Agent":
+        sensors = {self.entry: self.sensors[ONLY]}
+        return replace(self, network=FromEntry(self.entry, self.network), sensors=sensors, entry="")
 
     @cached_property
     def _wirings(self) -> dict[Any, Wiring]:

@@ -21,6 +21,7 @@ class Blueprint:
     sensors: Mapping[str, Sensor] = field(default_factory=dict)  # As the network takes them.
     actions: Actions | None = None
     name: str = "agent"
+    entry: str = ""  # What its file calls its one input. States may come as a dict of that alone.
     outputs: Declared | None = None  # What the user said that the network returns,
     layout: Layout | None = None  # and where its images have their channels.
     scale: float | None = None

@@ -10,6 +10,7 @@ from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Sensor
 from whyrl.environments.making import atari_game
+from whyrl.environments.wrappers import Unknown
 from whyrl.levels.level import Level
 from whyrl.sensors import Tiles
 from whyrl.sensors.recognise import recognise
@@ -64,6 +65,20 @@ def sensed(agent: Blueprint, episode: Episode, from_env: dict[str, Sensor]) -> E
             _check_order(agent, names, getattr(agent.sensors.get(name) or from_env.get(name), "names", ()))
             episode = episode.sensed_by(name, episode.sensors[name].named(names))
     return episode
+
+
+def with_assumptions(agent: Blueprint, episode: Episode) -> Episode:
+    """Bare states do not show which wrappers they have been through, so a note says what is taken for granted."""
+    unknown = [wrapper.name for wrapper in agent.wrappers if isinstance(wrapper, Unknown)]
+    if episode.env or not unknown:
+        return episode
+    note = (
+        f"The agent was trained under {unknown[0]}, which whyrl cannot rebuild. These states are taken to have been "
+        "through it already. If they have not, the explanations mislead."
+    )
+    return episode.changed(
+        origin=episode.origin | {"notes": [*dict.fromkeys([*episode.origin.get("notes", []), note])]}
+    )
 
 
 def _check_order(agent: Blueprint, names: list[str], own: tuple[str, ...]) -> None:

@@ -10,6 +10,7 @@ from whyrl.core.batches import by_name
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Sensor
 from whyrl.environments.wrappers import (
+    BOOKKEEPING,
     Env,
     Misfit,
     Normalised,
@@ -53,8 +54,10 @@ def layers(env: Any) -> list[Any]:
 
 
 def _is_bare(env: Env) -> bool:
-    """Whether a name alone would have made it."""
-    return hasattr(env, "preprocessing") or (env.spec is not None and not env.spec.additional_wrappers)
+    """Whether a name alone would have made it, but for wrappers that change nothing that the agent sees."""
+    if hasattr(env, "preprocessing"):
+        return True
+    return env.spec is not None and all(each.name in BOOKKEEPING for each in env.spec.additional_wrappers)
 
 
 def _unnormalised(env: Env, wrappers: Sequence[Wrapper], agent: str) -> Env:

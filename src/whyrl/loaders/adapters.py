@@ -12,10 +12,12 @@ from whyrl.core.errors import WhyrlError
 from whyrl.graph.calling import Tensors
 from whyrl.graph.graph import SCORES, VALUE
 from whyrl.loaders import tianshou
+from whyrl.loaders.networks import Clip
 from whyrl.loaders.normalization import CLEANRL_NORMALISER
+from whyrl.loaders.options import Options
 
 
-def adapted(agent: Agent) -> Agent:
+def adapted(agent: Agent, options: Options) -> Agent:
     module: Any = agent.network
     if hasattr(module, "in_keys") and hasattr(module, "out_keys"):
         return _torchrl(agent, module)
@@ -27,9 +29,11 @@ def adapted(agent: Agent) -> Agent:
         return agent
     if hasattr(module, "get_action") and hasattr(module, "atoms"):
         return replace(agent, network=Distributional(module), outputs="q")
-    if hasattr(module, "get_action_and_value") and hasattr(module, "actor_mean"):
-        wrappers = (*agent.wrappers, CLEANRL_NORMALISER)
-        return replace(agent, network=Tapped(module, "actor_mean"), outputs="actions", wrappers=wrappers)
+    if all(hasattr(module, name) for name in ("get_action_and_value", "actor_mean", "actor_logstd")):
+        network, wrappers = Tapped(module, "actor_mean"), (*agent.wrappers, CLEANRL_NORMALISER)
+        if bounded := options.continuous_actions(module.actor_logstd.numel()):
+            network.finish = Clip(bounded.low, bounded.high)
+        return replace(agent, network=network, outputs="actions", wrappers=wrappers)
     if hasattr(module, "get_action_and_value") and hasattr(module, "actor"):
         return replace(agent, network=Tapped(module, "actor"), outputs=agent.outputs or "logits")
     raise WhyrlError(
@@ -67,11 +71,15 @@ def _output_of(layer: nn.Module, method: Any, x: Any) -> Tensor:
 class Tapped(Adapter):
     """PPO's `Agent`."""
 
+    def __init__(self, module: Any, key: str) -> None:
+        super().__init__(module, key)
+        self.finish: nn.Module = nn.Identity()
+
     def forward(self, x: Any) -> Tensors:
-        scores = _output_of(getattr(self.module, self.key), self.module.get_action_and_value, x)
-        return (
-            {SCORES: scores, VALUE: self.module.get_value(x)} if hasattr(self.module, "get_value") else {SCORES: scores}
-        )
+        scores = self.finish(_output_of(getattr(self.module, self.key), self.module.get_action_and_value, x))
+        if not hasattr(self.module, "get_value"):
+            return {SCORES: scores}
+        return {SCORES: scores, VALUE: self.module.get_value(x)}
 
 
 class Distributional(Adapter):

@@ -5,7 +5,8 @@ import json
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -43,35 +44,59 @@ class Model(nn.Module):
         values = {self.inputs[name]: x for name, x in by_name(observation).items()}
         for layer, (name, sources) in zip(self.layers, self.wires, strict=True):
             values[name] = layer(*(values[source] for source in sources))
-        return tuple(values[name] for name in self.outputs)
+        return tuple(values[name] for name in self.outputs) if len(self.outputs) > 1 else values[self.outputs[0]]
+
+
+@dataclass(frozen=True)
+class InH5:
+    """Weights are filed by each layer's name. Those of a model inside the model lie together under its name."""
+
+    file: Any
+    outer: str = ""
+
+    def own(self, layer: Config) -> list[Tensor]:
+        name = layer["config"]["name"]
+        group = self.file["model_weights"].get(self.outer or name)
+        paths = [p.decode() if isinstance(p, bytes) else p for p in group.attrs["weight_names"]] if group else []
+        return _tensors(self.file, [group[path] for path in paths if not self.outer or name in path.split("/")])
+
+    def inside(self, layer: Config) -> "InH5":
+        return InH5(self.file, self.outer or layer["config"]["name"])
+
+
+@dataclass(frozen=True)
+class InArchive:
+    """Weights are filed by each layer's class, numbered in the model's order."""
+
+    file: Any
+    outer: str = ""
+    seen: Counter[str] = field(default_factory=Counter)
+
+    def own(self, layer: Config) -> list[Tensor]:
+        group = self.file.get(f"{self._next(layer)}/vars", ())
+        return _tensors(self.file, [group[str(number)] for number in range(len(group))])
+
+    def inside(self, layer: Config) -> "InArchive":
+        return InArchive(self.file, self._next(layer))
+
+    def _next(self, layer: Config) -> str:
+        kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", layer["class_name"]).lower()
+        self.seen[kind] += 1
+        return f"{self.outer}/layers/{kind}_{self.seen[kind] - 1}".removesuffix("_0")
 
 
 def read_h5(path: Path, options: Options) -> Agent:
     with require("h5py", "keras").File(path, "r") as file:
         if "model_config" not in file.attrs:
             raise WhyrlError("it holds weights but no model. Save the whole model, with model.save(path).")
-
-        def weights(layer: Config) -> list[Tensor]:
-            group = file["model_weights"].get(layer["config"]["name"])
-            return _tensors(file, [group[name] for name in group.attrs["weight_names"]] if group else [])
-
-        return _agent(json.loads(file.attrs["model_config"]), weights, options)
+        return _agent(json.loads(file.attrs["model_config"]), InH5(file), options)
 
 
 def read_archive(path: Path, options: Options) -> Agent:
-    """Its weights are filed under each layer's class, numbered in the model's order."""
-    seen: Counter[str] = Counter()
     with zipfile.ZipFile(path) as archive:
         config, saved = json.loads(archive.read("config.json")), archive.read("model.weights.h5")
     with require("h5py", "keras").File(io.BytesIO(saved), "r") as file:
-
-        def weights(layer: Config) -> list[Tensor]:
-            kind = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", layer["class_name"]).lower()
-            group = file.get(f"layers/{kind}_{seen[kind]}/vars" if seen[kind] else f"layers/{kind}/vars", ())
-            seen[kind] += 1
-            return _tensors(file, [group[str(number)] for number in range(len(group))])
-
-        return _agent(config, weights, options)
+        return _agent(config, InArchive(file), options)
 
 
 def _tensors(file: Any, datasets: list[Any]) -> list[Tensor]:
@@ -82,7 +107,8 @@ def _tensors(file: Any, datasets: list[Any]) -> list[Tensor]:
     return [torch.from_numpy(np.array(dataset[()], "f4")) for dataset in datasets]
 
 
-def _agent(saved: Config, weights: Callable[[Config], list[Tensor]], options: Options) -> Agent:
+def _model(saved: Config, weights: InH5 | InArchive) -> tuple[Model, dict[str, tuple[int, ...]]]:
+    """And the shapes of its inputs."""
     config = saved["config"] if isinstance(saved["config"], dict) else {"layers": saved["config"]}
     if "layers" not in config:
         raise WhyrlError(f"it is a subclassed model, whose layers are joined by code that is not read. {OWN_CLASS}")
@@ -94,18 +120,32 @@ def _agent(saved: Config, weights: Callable[[Config], list[Tensor]], options: Op
         name = layer["config"]["name"]
         if layer["class_name"] != "InputLayer":
             sources = _sources(layer) or [before]
-            model.layers.append(rebuilt(layer, weights(layer), values[sources[0]].shape[1:]))
+            model.layers.append(_layer(layer, weights, values[sources[0]].shape[1:]))
             model.wires.append((name, sources))
             values[name], before = model.layers[-1](*(values[source] for source in sources)), name
     model.outputs = list(_names(config.get("output_layers", []))) or [before]
-    rescales = any(layer["class_name"] in ("Rescaling", "Normalization") for layer in config["layers"])
+    return model, {entry: shapes[name] for entry, name in entries.items()}
+
+
+def _layer(layer: Config, weights: InH5 | InArchive, size: torch.Size) -> nn.Module:
+    if layer["class_name"] not in ("Sequential", "Functional", "Model"):
+        return rebuilt(layer, weights.own(layer), size)
+    model, shapes = _model(layer, weights.inside(layer))
+    if len(shapes) > 1 or len(model.outputs) > 1:
+        raise WhyrlError(f"its inner model {layer['config']['name']} has several inputs or outputs. {OWN_CLASS}")
+    return model
+
+
+def _agent(saved: Config, weights: InH5 | InArchive, options: Options) -> Agent:
+    model, shapes = _model(saved, weights)
+    rescales = re.search(r'"class_name": "(Rescaling|Normalization|(True)?Divide)"', json.dumps(saved))
     pictures = any(len(shape) == 3 and min(shape[:2]) > LARGEST_GRID for shape in shapes.values())
     if pictures and options.scale is None and not rescales:
         raise WhyrlError(
             "it does not record how its input was scaled. Give --scale 1/255 (scale=1/255) if it was "
             "trained on pixels from 0 to 1, as the selective-LRP paper's agents were, or --scale 1 for raw bytes."
         )
-    sensors = {entry: _sensor(shapes[name]) for entry, name in entries.items()}
+    sensors = {entry: _sensor(shape) for entry, shape in shapes.items()}
     return Agent(model, sensors, preprocessing=Preprocessing(start_actions=(), zero_start=True))
 
 

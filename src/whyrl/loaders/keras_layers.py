@@ -12,7 +12,7 @@ from whyrl.core.errors import WhyrlError
 from whyrl.loaders import networks as net
 
 Config = dict[str, Any]
-OWN_CLASS = "Rebuild the network in PyTorch and pass that module, or export it to ONNX."
+OWN_CLASS = "Rebuild the network in PyTorch and pass that module, or if it has no recurrent layer, export it to ONNX."
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "linear": nn.Identity,
     "relu": nn.ReLU,

@@ -76,7 +76,8 @@ def load(
     outputs, choices = _with_sizes(outputs)
     outputs, layout = _one_of("kind of outputs", outputs, Declared), _one_of("layout", layout, Layout)
     device, scale = check_device(device or "cpu"), None if scale is None else positive_number("scale", scale)
-    agent = _open(source, Options(model, scale, normalization, env, layout, preprocessing, outputs))
+    options = Options(model, scale, normalization, env, layout, preprocessing, outputs)
+    agent = _open(source, options)
     if agent.takes_bytes and scale not in (None, 1):
         raise WhyrlError(
             f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
@@ -92,7 +93,7 @@ def load(
     if isinstance(own_env, Configured) and env == own_env.name:
         agent = replace(agent, env=own_env)
     if not isinstance(source, Agent) or normalization is not None:
-        agent = normalized(with_memory(adapted(agent)), normalization)
+        agent = normalized(with_memory(adapted(agent, options)), normalization)
     agent = _with_feature_names(agent)
     if not agent.sensors and (view := view_of(agent.env)):
         agent = replace(agent, sensors={ONLY: Tiles.of(view)})

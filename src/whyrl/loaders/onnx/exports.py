@@ -46,7 +46,9 @@ def read(path: Path, options: Options) -> Agent:
     for value in model.graph.input:
         if value.type.tensor_type.elem_type == UINT8:  # Its first step makes floats of them, and methods need those.
             value.type.tensor_type.elem_type = FLOAT
-    slots = _slots(nodes.cut([*meaning.scores, *meaning.extras.values()]))
+    inputs = nodes.cut([*meaning.scores, *meaning.extras.values()])
+    slots = _slots(inputs)
+    entry = next((value.name for value, slot in zip(inputs, slots, strict=True) if slot.source == ONLY), "")
     kinds = {node.op_type for node in model.graph.node}
     layout = FIRST if "Conv" in kinds and "Transpose" not in kinds else None
     observed = [slot for slot in slots if slot.source not in (MASKS, MEMORY)]
@@ -58,7 +60,7 @@ def read(path: Path, options: Options) -> Agent:
     actions, network.finish = _actions(meaning, sizes, None if "memory_size" in names else options)
     stack = min(observed[0].shape[1], 32) if len(observed[0].shape) == 4 else 4
     preprocessing = Preprocessing(stack=stack, start_actions=(1, 2), zero_start=True)
-    return Agent(network, sensors, actions, memory=memory, preprocessing=preprocessing)
+    return Agent(network, sensors, actions, entry=entry, memory=memory, preprocessing=preprocessing)
 
 
 def _unity(nodes: Nodes, names: list[str], options: Options) -> Meaning:
@@ -88,7 +90,7 @@ def _other(nodes: Nodes, names: list[str]) -> Meaning:
     if nodes.choices(names[0]):
         meaning = replace(_choosing(nodes, names[0]), extras=extras)
         return replace(meaning, outputs="q") if re.search(r"\b(q|quantile)_net\.", weights) else meaning
-    if re.search(r"\bmu\.(\d+\.)?weight", weights) or (whole_policy and len(names) == 3):
+    if re.search(r"actor\.mu\.|latent_pi\.|\bmu\.0\.weight", weights) or (whole_policy and len(names) == 3):
         return Meaning(names[:1], "actions", extras, squashed=nodes.last_step(names[0]) == "Tanh")
     if whole_policy or len(names) == 1 or names[1:] == ["state_outs"]:
         return Meaning(names[:1], None, extras)
@@ -138,10 +140,9 @@ def _actions(meaning: Meaning, sizes: list[int], options: Options | None) -> tup
     if meaning.binary:
         return MultiDiscrete.of([2] * sizes[0], "logits", binary=True), net.Switches()
     if meaning.outputs != "actions":
-        several = len(sizes) > 1
-        return MultiDiscrete.of(sizes, meaning.outputs) if several else Discrete.of(
-            sizes[0], meaning.outputs
-        ), nn.Identity()
+        if len(sizes) > 1:
+            return MultiDiscrete.of(sizes, meaning.outputs), nn.Identity()
+        return Discrete.of(sizes[0], meaning.outputs), nn.Identity()
     if bounded := options and options.continuous_actions(sizes[0]):
         return bounded, (net.Stretch if meaning.squashed else net.Clip)(bounded.low, bounded.high)
     limit = np.full(sizes[0], 1 if meaning.squashed else np.inf)

@@ -11,10 +11,9 @@ from whyrl.agent.agent import Agent
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.environments.making import Configured, atari_game
 from whyrl.environments.vector import peeled
-from whyrl.environments.wrappers import ChannelsFirst, TimeFeature, Unknown, Wrapper, named_wrapper
+from whyrl.environments.wrappers import BOOKKEEPING, ChannelsFirst, TimeFeature, Unknown, Wrapper, named_wrapper
 
 OWN_ENV = "Play it in its own environment: env=model.get_env()."
-BOOKKEEPING = {"Monitor", "RecordEpisodeStatistics", "RecordVideo", "ClipReward", "NormalizeReward"}
 ATARI = {"AtariWrapper", "NoopResetEnv", "MaxAndSkipEnv", "EpisodicLifeEnv", "FireResetEnv", "WarpFrame"}
 ATARI |= {"ClipRewardEnv", "StickyActionEnv", "AtariPreprocessing", "FrameStackObservation"}
 
