@@ -169,7 +169,7 @@ def test_minigrid_is_a_board_of_named_things(tmp_path):
     episode.save(tmp_path / "a.npz")
     grid = whyrl.Episode.load(tmp_path / "a.npz").sensors[""]
     things = dict(zip(grid.regions().names, episode.observations[0, ..., 0].flat, strict=True))
-    assert [grid.codes[0][things[place]] for place in ("2 right, 2 ahead", "1 left, level")] == ["goal", "wall"]
+    assert [grid.codes[0][things[place]] for place in ("2 right, 2 ahead", "1 left, 0 ahead")] == ["goal", "wall"]
     assert (grid, episode.action_names[:3]) == (episode.sensors[""], ["turn left", "turn right", "forward"])
 
 

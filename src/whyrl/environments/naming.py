@@ -101,7 +101,7 @@ def _minigrid(rows: list[str], columns: list[str]) -> Grid:
 def _minigrid_view(size: int) -> Grid:
     middle = size // 2
     sideways = [*(f"{n} left" for n in range(middle, 0, -1)), "middle", *(f"{n + 1} right" for n in range(middle))]
-    return _minigrid(sideways, [*(f"{n} ahead" for n in range(size - 1, 0, -1)), "level"])
+    return _minigrid(sideways, [f"{n} ahead" for n in reversed(range(size))])
 
 
 def _minigrid_wrapped(env: Any, inner: Sensors) -> Sensors:

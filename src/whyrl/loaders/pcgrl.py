@@ -49,7 +49,7 @@ def read(path: Path, options: Options) -> Agent:
         )
         heads = net.ActorCritic(net.FlattenChannelLast(), critic.append(take("vf")))
     else:
-        unstrided = len(weights["c3/b"]) * (sensor.encoded_shape[-1] - 6) ** 2 == len(weights["fc1/w"])
+        unstrided = weights["c3/b"].numel() * (sensor.encoded_shape[-1] - 6) ** 2 == len(weights["fc1/w"])
         strides = (1, 1, 1) if unstrided else (2, 2, 1)
         trunk = flat(map(take, ("c1", "c2", "c3"), strides)).extend([take("fc1"), nn.ReLU()])
         heads = net.ActorCritic(take("pi"), take("vf"))
