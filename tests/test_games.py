@@ -278,6 +278,7 @@ def test_stored_data_cannot_name_a_file(cave, tmp_path):
         ("[tiles.gem]", '[tiles."=gem"]', "not start with ="),
         ('count = "gem"', 'count = "gems"', "criteria.gems.count names 'gems', which is no tile. Did you mean 'gem'"),
         ('count = "gem"', "", "criteria.gems needs just one of count, areas, walk, distance"),
+        ("[tiles.gem]", "[tiles.La_va]", "tiles.lava is there twice, but for case"),
         ("most = 4", "max = 4", "criteria.gems.max is not a key here. Did you mean 'most'"),
         ("least = 24", "least = 24\nsize = [5, 5]", "expedition.size is not a key here. It goes at the top"),
         ("most = 4", "most = 1", "criteria.gems.most must be a number from 2 to"),

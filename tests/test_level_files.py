@@ -292,7 +292,7 @@ def test_an_ldtk_project(tmp_path):
 
 def awkward_game():
     """Its symbols are what other formats are made of."""
-    names = ("a,b", "x;y", 'say "no"', "<b>", "é", "Level", "two", "gem")
+    names = ("empty", "a,b", "x;y", 'say "no"', "<b>", "é", "Level", "gem")
     tiles = [{"name": name, "symbol": symbol} for name, symbol in zip(names, ',;[<{1"g', strict=True)]
     return as_game({**as_data(CAVE), "tiles": tiles, "criteria": [{"name": "gems", "count": "gem", "least": 1}]})
 
@@ -309,6 +309,13 @@ def test_whatever_we_save_opens_the_same(tmp_path, rng, suffix):
     level.save(tmp_path / f"level{suffix}")
     assert Level.load(tmp_path / f"level{suffix}", game if level.position is None else None) == level
     assert len(list(tmp_path.glob("*.png"))) == suffix.startswith(".tm")
+
+
+def test_a_game_may_have_both_empty_tiles_and_floor():
+    tiles = [{"name": name, "symbol": name[0]} for name in ("empty", "floor", "gem")]
+    game = as_game({**as_data(awkward_game()), "tiles": tiles})
+    text = files.contents(game, files.Found(np.array([[0, 1, 2]])), "a.tmx")["a.tmx"].decode()
+    assert rows(Level.parse(text)) == ["efg"]
 
 
 @pytest.mark.parametrize("suffix", [".json", ".tmx", ".tmj"])

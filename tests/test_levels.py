@@ -17,7 +17,8 @@ from whyrl.levels.checklist import route
 from whyrl.levels.edits import edit_rewards
 from whyrl.levels.games import ENVS, GAMES, env_id
 
-PAIRS = list(ENVS.values())
+PUBLISHED = ("binary", "zelda", "sokoban")  # The games that gym-pcgrl has too.
+PAIRS = [pair for pair in ENVS.values() if pair[0] in PUBLISHED]
 
 
 def reference(shared, name):
@@ -41,7 +42,7 @@ def edited(*edits):
     return level
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", PUBLISHED)
 def test_statistics_equal_gym_pcgrls(shared, game):
     data = reference(shared, f"stats_{game}")
     found = [Level(game, tiles).stats() for tiles in data["levels"]]

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from networks import finished
 from starlette.testclient import TestClient
+from test_levels import PAIRS
 from torch import nn
 
 import whyrl
-from whyrl.levels.games import ENVS
 from whyrl.studio import export, server
 from whyrl.studio.draft import as_data
 from whyrl.studio.server import create_app, listen
@@ -74,7 +74,7 @@ def test_a_run_is_the_librarys(client, zelda):
     assert ask(client, "run", level=as_data(finished())) == {"moves": [], "outcome": ""}
 
 
-@pytest.mark.parametrize(("game", "representation"), ENVS.values())
+@pytest.mark.parametrize(("game", "representation"), PAIRS)
 def test_every_game_works_and_locked_tiles_are_left_alone(shared, game, representation):
     client = client_for(whyrl.load(shared / f"pcgrl/models/{game}/{representation}/model_1.pkl"))
     start = ask(client, "random")

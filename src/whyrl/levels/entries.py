@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from whyrl.core.errors import WhyrlError
@@ -79,8 +80,8 @@ class Entry:
         entries: dict[str, Entry] = {}
         for given_name, table in pairs:
             name = check_name(f"A name in {key}", given_name)
-            if name.lower() in map(str.lower, entries):
-                raise self.fault(f"{key}.{name}", "is there twice. Give each its own name")
+            if plain(name) in map(plain, entries):
+                raise self.fault(f"{key}.{name}", "is there twice, but for case, spaces or dashes. Rename one")
             entries[name] = Entry(f"{key}.{name}", table, keys)
         return entries
 
@@ -92,6 +93,12 @@ def check_name(what: str, value: Any) -> str:
     if value.strip()[0] in "=+-@" or not any(map(str.isalpha, value)):
         raise WhyrlError(f"{what} must hold a letter and not start with =, +, - or @, unlike {shown(value)}.")
     return value.strip()
+
+
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """What names are compared by, since editors spell "dark wall" as Dark_wall or DarkWall."""
+    return re.sub(r"[\s_-]", "", name).lower()
 
 
 def nearest(word: str, known: Sequence[str]) -> str:

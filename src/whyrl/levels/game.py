@@ -142,6 +142,8 @@ class Game:
     @property
     def words(self) -> list[str]:
         """The tiles, as a designer calls them."""
+        if "floor" in map(str.lower, self.tiles):
+            return list(self.tiles)
         return ["floor" if name == "empty" else name for name in self.tiles]
 
     @property

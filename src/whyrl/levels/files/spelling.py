@@ -3,12 +3,13 @@
 import re
 import statistics
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, unknown
+from whyrl.levels.entries import plain
 from whyrl.levels.files.found import Found, UnknownTiles, listed, place
 from whyrl.levels.game import EMPTY, MAX_SIDE, Game
 
@@ -22,32 +23,31 @@ class Spelling:
 
     def __init__(self, game: Game, legend: Mapping[Any, Any], notation: Mapping[str, str] | None = None) -> None:
         self.game, self.tile = game, cache(self._tile)
-        self._names = {
-            _plain(name): number for number, tile in enumerate(game.palette) for name in (*tile.aliases, tile.name)
-        }
-        self._names.update({_plain(tile.name): number for number, tile in enumerate(game.palette)})
+        self._names = {plain(name): number for number, tile in enumerate(game.palette) for name in tile.aliases}
+        for names in (game.words, game.tiles):
+            self._names.update({plain(name): number for number, name in enumerate(names)})
         self._symbols = {symbol: number for number, tile in enumerate(game.palette) for symbol in tile.symbols}
         self.takes_ids = not any(symbol.isdigit() for symbol in self._symbols)
         self._symbols.update({name: number for number, name in enumerate(game.tiles) if len(name) == 1})
         self._symbols = {**{key.swapcase(): number for key, number in self._symbols.items()}, **self._symbols}
-        self._symbols.update({symbol: self._names[_plain(name)] for symbol, name in (notation or {}).items()})
+        self._symbols.update({symbol: self._names[plain(name)] for symbol, name in (notation or {}).items()})
         if not isinstance(legend, Mapping):
             raise WhyrlError(f"A legend is a dict such as {{1: {game.tiles[1]!r}}}, not {legend!r}.")
         self.legend = {str(key): self._meaning(name) for key, name in legend.items()}
 
     def _meaning(self, name: Any) -> int:
-        tile = self._names.get(_plain(str(name)))
-        if tile is None and _plain(str(name)) != "nothing":
+        tile = self._names.get(plain(str(name)))
+        if tile is None and plain(str(name)) != "nothing":
             raise unknown(f"{self.game} tile", name, [*self.game.words, "nothing"])
         return NOTHING if tile is None else tile
 
     def has(self, *names: str) -> bool:
-        return all(_plain(name) in self._names for name in names)
+        return all(plain(name) in self._names for name in names)
 
     def by_name(self, *names: Any) -> int | None:
         """For editors, whose tiles and objects have names. The first name that means something decides."""
         in_legend = [self.legend[str(name)] for name in names if str(name) in self.legend]
-        in_game = [self._names.get(_plain(name)) for name in names if isinstance(name, str)]
+        in_game = [self._names.get(plain(name)) for name in names if isinstance(name, str)]
         return next((tile for tile in (*in_legend, *in_game) if tile is not None), None)
 
     def by_symbol(self, cell: str) -> int | None:
@@ -61,7 +61,7 @@ class Spelling:
             return tile
         number = NUMBER.fullmatch(cell.lower())
         if number is None:
-            return self._names.get(_plain(cell))
+            return self._names.get(plain(cell))
         if number[1] != cell:
             return self.tile(number[1])
         return int(cell) if self.takes_ids and int(cell) < len(self.game.tiles) else None
@@ -114,9 +114,3 @@ def check_sides(rows: int, columns: int) -> None:
     for count, lines in ((rows, "rows"), (columns, "columns")):
         if count > MAX_SIDE + 3:  # With an outer wall and labels.
             raise WhyrlError(f"it has {count:,} {lines}, and a level has from 1 to {MAX_SIDE}.")
-
-
-@lru_cache(maxsize=1024)
-def _plain(name: str) -> str:
-    """Editors spell "dark wall" as Dark_wall or DarkWall."""
-    return re.sub(r"[\s_-]", "", name).lower()

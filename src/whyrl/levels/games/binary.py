@@ -6,7 +6,7 @@ from whyrl.levels.game import EMPTY, Game, Stat, Tile
 BINARY = Game(
     "binary",
     palette=(
-        Tile("empty", "._- ", 0.5, aliases=("floor",), picture="floor"),
+        Tile("empty", "._- ", 0.5, picture="floor"),
         Tile("wall", "#wx", 0.5, walkable=False, aliases=("solid",), picture="wall"),
     ),
     size=(14, 14),

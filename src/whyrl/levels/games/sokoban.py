@@ -57,7 +57,7 @@ class ShortestSolution(Solver):
 SOKOBAN = Game(
     "sokoban",
     palette=(
-        Tile("empty", "._- ", 0.45, aliases=("floor",), picture="floor"),
+        Tile("empty", "._- ", 0.45, picture="floor"),
         Tile("wall", "#w", 0.40, walkable=False, aliases=("solid",), picture="wall"),
         Tile("player", "P@", 0.05, picture="player"),
         Tile("crate", "C$b", 0.05, aliases=("box",), picture="crate"),

@@ -63,7 +63,7 @@ class WalkToTheDoor(Walk):
 ZELDA = Game(
     "zelda",
     palette=(
-        Tile("empty", "._- ", 0.58, aliases=("floor",), picture="floor"),
+        Tile("empty", "._- ", 0.58, picture="floor"),
         Tile("wall", "#w", 0.30, walkable=False, aliases=("solid",), picture="wall"),
         Tile("player", "P@a", 0.02, picture="player"),
         Tile("key", "K+", 0.02, picture="key"),
