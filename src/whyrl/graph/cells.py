@@ -2,6 +2,7 @@
 
 from math import prod
 
+import numpy as np
 from torch import Tensor
 
 
@@ -17,3 +18,8 @@ def to_cells(x: Tensor) -> Tensor:
 
 def from_cells(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     return x.view(-1, *cells(shape)).permute(0, 3, 1, 2) if len(shape) == 3 else x.view(-1, *shape)
+
+
+def flat_cells(x: np.ndarray) -> np.ndarray:
+    """A batch as contiguous `(N, rows * columns * channels)`."""
+    return np.ascontiguousarray(x.transpose(0, 2, 3, 1) if x.ndim == 4 else x).reshape(len(x), -1)

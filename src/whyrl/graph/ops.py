@@ -15,7 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from whyrl.graph.cells import cells, to_cells
+from whyrl.graph.cells import cells, flat_cells, to_cells
 from whyrl.kernels.layers import add_product, convolve
 from whyrl.kernels.vectors import LANES, aligned
 
@@ -40,7 +40,7 @@ class Op:
     inputs: Sequence["Op"]
     shape: tuple[int, ...]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return prod(self.shape)
 
@@ -116,6 +116,10 @@ class Layer(Op):
         """A row of weights for each input in the kernel, for `add_rows`."""
         return aligned(self.kernel.flatten(1).T)
 
+    @cached_property
+    def biases(self) -> np.ndarray:
+        return self.bias.numpy()
+
     def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         raise NotImplementedError
 
@@ -175,7 +179,7 @@ class Conv(Layer):
             return self.apply(x, self.weight, self.bias)
         inputs = np.ascontiguousarray(x.numpy().transpose(0, 2, 3, 1))
         out = np.empty((len(inputs), *cells(self.shape)), np.float32)
-        convolve(inputs, self.by_input, self.bias.numpy(), tuple(self.window), out)
+        convolve(inputs, self.by_input, self.biases, tuple(self.window), out)
         return torch.from_numpy(out.transpose(0, 3, 1, 2))
 
 
@@ -194,10 +198,9 @@ class Dense(Layer):
         (x,) = xs
         if self.weight.numel() < SPARSE_FROM or not x.is_cpu or x.requires_grad:
             return self.apply(x, self.weight, self.bias)
-        inputs = x.numpy().transpose(0, 2, 3, 1) if x.ndim == 4 else x.numpy()
-        out = np.zeros((len(inputs), self.by_input.shape[1]), np.float32)
-        add_product(np.ascontiguousarray(inputs).reshape(len(inputs), -1), self.by_input, out)
-        return torch.from_numpy(out[:, : self.size] + self.bias.numpy())
+        out = np.zeros((x.shape[0], self.by_input.shape[1]), np.float32)
+        add_product(flat_cells(x.numpy()), self.by_input, out)
+        return torch.from_numpy(out[:, : self.size] + self.biases)
 
 
 @dataclass(eq=False, repr=False)

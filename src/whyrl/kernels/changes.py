@@ -5,6 +5,7 @@ the change is *listed*: only the entries that are not zero. For a pool or a sum,
 A dense layer is a convolution over its whole input, so one loop serves all layers.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,14 +38,15 @@ class Room(NamedTuple):
     kept: np.ndarray  # Whole changes, place by place, after one place to work in.
 
 
-def room_for(stages: np.ndarray) -> Room:
+def room_for(stages: np.ndarray) -> Callable[[], Room]:
+    """A function that makes a room. Each call of a kernel needs its own."""
     places, count = stages["rows"] * stages["columns"], len(stages)
-    entries = (places * stages["units"]).max() + 1
+    lists, starts = (count, (places * stages["units"]).max() + 1), (count, places.max() + 1)
     kept = stages["pitch"].max() + (places * stages["pitch"])[stages["kept"] >= 0].sum()
-    return Room(
-        np.empty((count, entries), np.int32),
-        np.empty((count, entries), np.float32),
-        np.empty((count, places.max() + 1), np.int64),
+    return lambda: Room(
+        np.empty(lists, np.int32),
+        np.empty(lists, np.float32),
+        np.empty(starts, np.int64),
         np.empty((count, 4), np.int64),
         np.empty(kept, np.float32),
     )

@@ -1,6 +1,6 @@
 """`explain`: check the request, run a method chunk by chunk, and collect an `Explanation`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ def explain_episode(
     for_sensors = {name for sensor in sensors for name in sensor.options} - method.defaults.keys()
     options = {name: value for name, value in kept.items() if name not in for_sensors}
     options = method.options(options, cells=not any(sensor.fine_grained for sensor in sensors))
-    request = _request(player, episode, action, component, options.get("forbidden", ()))
+    request = _request(player, episode, action, component, options.get("forbidden"))
     with plain_float32(player.agent.device):
         arrays = _run(method, request, options)
     return Explanation(
@@ -110,9 +110,10 @@ def _request(player: Player, episode: Episode, action: Any, component: int | Non
     return Request(player, episode, asked, masks, component)
 
 
-def _without(forbidden: Sequence[Any], player: Player, episode: Episode) -> Masks:
+def _without(forbidden: Any, player: Player, episode: Episode) -> Masks:
     """The episode's masks, with some more actions ruled out."""
-    forbidden = list(np.ravel(forbidden))
+    if not isinstance(forbidden, list | tuple):
+        forbidden = [] if forbidden is None else list(np.ravel(forbidden))
     if not forbidden:
         return episode.masks
     space = player.actions

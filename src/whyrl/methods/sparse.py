@@ -27,7 +27,7 @@ def send_down(
     """From `r` `(streams, N, *layer.shape)` to the layer's input. Also returns each state's unassigned part."""
     x, (stride, (left, right, top, bottom)) = values[layer.inputs[0]].numpy(), layer.geometry
     a = x.transpose(0, 2, 3, 1) if x.ndim == 4 else x.reshape(len(x), 1, 1, -1)
-    (n, rows, columns, channels), streams = a.shape, len(r)
+    (n, rows, columns, channels), streams = a.shape, r.shape[0]
     if left or right or top or bottom:
         padded = np.zeros((n, top + rows + bottom, left + columns + right, channels), np.float32)
         padded[:, top : top + rows, left : left + columns] = a
@@ -40,7 +40,7 @@ def send_down(
     z = to_cells(values[layer]).flatten(1, 2).contiguous().numpy() if mode == EPSILON else NO_OUTPUTS
     out = np.empty((streams, *a.shape[:3], 1 if sum_channels and x.ndim == 4 else channels), np.float32)
     a, held, lost = np.ascontiguousarray(a), np.ascontiguousarray(held), np.zeros(n)
-    relevance.send_down(a, weights, *stride, held, mode, z, layer.bias.numpy(), np.float32(epsilon), out, lost)
+    relevance.send_down(a, weights, *stride, held, mode, z, layer.biases, np.float32(epsilon), out, lost)
     out = out[:, :, top : top + rows, left : left + columns]
     return torch.from_numpy(out.transpose(0, 1, 4, 2, 3) if x.ndim == 4 else out.reshape(streams, *x.shape)), lost
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from whyrl.graph import ops
-from whyrl.graph.cells import cells, from_cells, to_cells
+from whyrl.graph.cells import cells, flat_cells, from_cells
 from whyrl.graph.graph import Graph, per_graph
 from whyrl.graph.ops import Op
 from whyrl.kernels.changes import LAYER, POOL, STAGE, SUM, push, push_listed, room_for
@@ -27,42 +27,42 @@ class Engine:
     stages: np.ndarray  # The input comes first.
     weights: np.ndarray
 
-    def run(
-        self, values: dict[Op, Tensor], change: Tensor, origins: np.ndarray, block: Block
-    ) -> tuple[dict[Op, Tensor], Tensor]:
-        """The exits' values `(states * masks, ...)`, and which perturbations reached them."""
-        n, p, base = len(change), len(block.corners), self.base(values)
-        out = _side_by_side(values, self.exits)[:, None].repeat(1, p, 1)
-        changed = torch.zeros(n, p, dtype=torch.bool)
-        arrays = (
-            base.numpy(),
-            change.flatten(2).contiguous().numpy(),
-            origins,
-            block.corners,
-            block.weights,
-            out.numpy(),
-        )
-        push(self.stages, self.weights, room_for(self.stages), *arrays, changed.numpy())
-        return self._by_exit(out.view(n * p, -1)), changed
+    def __post_init__(self) -> None:
+        self._room = room_for(self.stages)
 
-    def run_listed(self, values: dict[Op, Tensor], base: Tensor, changes: Changes) -> dict[Op, Tensor]:
+    def run(
+        self, values: dict[Op, Tensor], states: slice, change: Tensor, origins: np.ndarray, block: Block
+    ) -> tuple[dict[Op, Tensor], Tensor]:
+        """For some states, the exits' values `(states * masks, ...)`, and which perturbations reached them."""
+        base, deltas = _side_by_side(values, self.bases, states), change.numpy()[states]
+        out = _side_by_side(values, self.exits, states)[:, None].repeat(len(block.corners), 1)
+        changed = np.zeros(out.shape[:2], bool)
+        lines = np.ascontiguousarray(deltas).reshape(*deltas.shape[:2], -1)
+        masks = origins[states], block.corners, block.weights
+        push(self.stages, self.weights, self._room(), base, lines, *masks, out, changed)
+        return self._by_exit(out.reshape(changed.size, -1)), torch.from_numpy(changed)
+
+    def run_listed(self, values: dict[Op, Tensor], base: np.ndarray, changes: Changes) -> dict[Op, Tensor]:
         """The exits' values after each change."""
         out = _side_by_side(values, self.exits)[changes.states]
         listed = changes.states, changes.starts, changes.places, changes.deltas
-        push_listed(self.stages, self.weights, room_for(self.stages), base.numpy(), *listed, out.numpy())
+        push_listed(self.stages, self.weights, self._room(), base, *listed, out)
         return self._by_exit(out)
 
-    def base(self, values: dict[Op, Tensor]) -> Tensor:
+    def base(self, values: dict[Op, Tensor]) -> np.ndarray:
         """The stages' values before any change."""
         return _side_by_side(values, self.bases)
 
-    def _by_exit(self, out: Tensor) -> dict[Op, Tensor]:
-        parts = zip(self.exits, out.split([op.size for op in self.exits], 1), strict=True)
-        return {op: from_cells(part, op.shape) for op, part in parts}
+    def _by_exit(self, out: np.ndarray) -> dict[Op, Tensor]:
+        found, start = {}, 0
+        for op in self.exits:
+            found[op] = from_cells(torch.from_numpy(out[:, start : start + op.size]), op.shape)
+            start += op.size
+        return found
 
 
-def _side_by_side(values: dict[Op, Tensor], chosen: Sequence[Op]) -> Tensor:
-    return torch.cat([to_cells(values[op]).flatten(1) for op in chosen], 1)
+def _side_by_side(values: dict[Op, Tensor], chosen: Sequence[Op], states: slice = slice(None)) -> np.ndarray:
+    return np.concatenate([flat_cells(values[op].numpy()[states]) for op in chosen], 1)
 
 
 @dataclass(eq=False)

@@ -1,5 +1,6 @@
 """Run the agent on changed states, through the engine where it helps and in plain batches elsewhere."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,7 +20,7 @@ class Rerun:
 
     def __init__(self, query: Query) -> None:
         self.query, self.output = query, query.graph.scores
-        self._base: Tensor | None = None
+        self._base: np.ndarray | None = None
 
     def __call__(self, changes: dict[str, Changes]) -> Tensor:
         """The scores after each change. Where there are several sensors, their changes go together one by one."""

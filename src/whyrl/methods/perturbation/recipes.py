@@ -35,7 +35,8 @@ def occlusion(
         return Patches(_grid(sense), 1 if _single(query, sense) else side), fills[sense.name]
 
     def drop(before: Tensor, after: Tensor, states: slice) -> Tensor:
-        return aim.amount(before, states) - aim.amount(after, states)
+        amounts = aim.amount(torch.cat([before, after], 1), states)
+        return amounts[:, :1] - amounts[:, 1:]
 
     return _lattice_maps(query, aim.op, plan, drop)
 

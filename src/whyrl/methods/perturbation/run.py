@@ -69,8 +69,7 @@ class Perturbation:
         size = max(1, CHUNK_FLOATS // (count * sum(op.size for op in engine.exits)))
         for start in range(0, len(change), size):
             states = slice(start, start + size)
-            values = {op: self.query.values[op][states] for op in (*engine.bases, *engine.exits)}
-            exits, changed = engine.run(values, change[states], origins[states], block)
+            exits, changed = engine.run(self.query.values, states, change, origins, block)
             fixed = {op: self.query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
             yield states, finish(self.output, fixed | exits).view(*changed.shape, -1), changed
 
