@@ -95,6 +95,17 @@ def test_a_lost_life_starts_again_as_in_training():
     assert all(np.array_equal(own, other.transpose(2, 0, 1)) for own, other in seen[:-1])
 
 
+def test_the_command_sets_the_pace(command):
+    code, _ = command("explain", "enduro", "--skip", "4x4", "--sticky", 0.25, "--steps", 1, "-m", "z+", "-o", "a.npz")
+    settings = whyrl.Episode.load("a.npz").preprocessing
+    assert (code, settings.skip, settings.gap, settings.sticky) == (0, 16, 4, 0.25)
+    assert "18 actions" in command("explain", "enduro", "--full-actions")[1]
+
+
+def test_bare_screens_get_the_games_action_names(enduro, drive):
+    assert enduro.meet(drive.observations[:1])[0].actions.names == tuple(drive.action_names)
+
+
 def test_another_game_or_pace_is_refused(enduro):
     with pytest.raises(WhyrlError, match="of ms_pacman, but enduro plays enduro"):
         whyrl.explain(enduro, whyrl.record("mspacman", steps=1))

@@ -8,9 +8,12 @@ import http.server
 import io
 import json
 import os
+import pathlib
 import pickle
+import re
 import threading
 
+import cloudpickle
 import cv2
 import gymnasium
 import joblib
@@ -26,8 +29,9 @@ from torch import nn
 
 import whyrl
 from whyrl import WhyrlError
-from whyrl.loaders import sources
+from whyrl.loaders import formats, sources
 from whyrl.loaders.inert import array, read_pickle
+from whyrl.loaders.networks import layer
 
 PIXELS = (states(3, (4, 84, 84)) * 255).astype(np.uint8)
 NET = f"{ROOT}/examples/own_network.py:Net"
@@ -57,7 +61,7 @@ def cleanrl(kind):
     return module
 
 
-def rainbow(efficient):
+def rainbow(efficient, padding=0):
     def noisy(inputs, outputs):
         shapes = {"weight": (outputs, inputs), "bias": (outputs,)}
         return nn.ParameterDict(
@@ -77,14 +81,17 @@ def rainbow(efficient):
         if efficient
         else (nature(), 3136)
     )
+    convs[0].padding = (padding, padding)
     heads = {"fc_h_v": noisy(width, 8), "fc_h_a": noisy(width, 8), "fc_z_v": noisy(8, 51), "fc_z_a": noisy(8, 153)}
     return Custom(forward, convs=nn.Sequential(*convs), **heads)
 
 
-@pytest.mark.parametrize("name", ["dqn", "c51", "ppo", "rainbow", "efficient rainbow"])
+@pytest.mark.parametrize("name", ["dqn", "c51", "ppo", "rainbow", "efficient rainbow", "old rainbow"])
 def test_state_dicts_known_by_their_keys(tmp_path, name):
-    module = rainbow("efficient" in name) if "rainbow" in name else cleanrl(name)
+    module = rainbow("efficient" in name, int("old" in name)) if "rainbow" in name else cleanrl(name)
     weights = module.state_dict()
+    if "old" in name:
+        weights = {re.sub(r"convs\.(\d)", lambda n: f"conv{int(n[1]) // 2 + 1}", key): w for key, w in weights.items()}
     torch.save(
         {"model_weights": weights, "args": {"env_id": "PongNoFrameskip-v4"}} if name == "c51" else weights,
         tmp_path / "a",
@@ -95,12 +102,18 @@ def test_state_dicts_known_by_their_keys(tmp_path, name):
     assert bool(result.streams) == ("rainbow" in name)
 
 
+def with_a_path_from_python_3_13(weights):
+    data = saved({"net": weights, "folder": pathlib.Path("runs")}, _use_new_zipfile_serialization=False)
+    return data.replace(b"cpathlib\n", b"cpathlib._local\n")
+
+
 def training_checkpoint(weights):
     extras = {
         "best": np.float32(3),
         "args": argparse.Namespace(lr=1),
         "scores": collections.deque([1.0], 5),
         "seen": np.ones(3),
+        "history": collections.defaultdict(list, loss=[1.0]),
     }
     target = {key: value * 0 for key, value in weights.items()}
     return {
@@ -119,6 +132,7 @@ def training_checkpoint(weights):
         lambda weights, path: torch.save(training_checkpoint(weights), path),
         lambda weights, path: torch.save(training_checkpoint(weights), path, _use_new_zipfile_serialization=False),
         lambda weights, path: save_file(weights, path),
+        lambda weights, path: path.write_bytes(with_a_path_from_python_3_13(weights)),
     ],
 )
 def test_state_dicts_as_they_are_really_saved(tmp_path, monkeypatch, write):
@@ -179,6 +193,31 @@ def test_bad_files_get_a_message_and_exit_2(command, tmp_path, content, message)
     code, text = command("explain", "agent.pth", "--env", "enduro", "-o", "out.mp4")
     assert (code, "agent.pth" in text, len(text) < 900) == (2, True, True)
     assert os.listdir(tmp_path) == ["agent.pth"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda: cloudpickle.dumps(({"observation_space": 0, "f": lambda: 1}, [np.ones(2)])), "Stable Baselines 2"),
+        (lambda: pickle.dumps({((0, 1), 2): 0.5}), "pickled object"),
+        (lambda: saved(Duel().state_dict(), pickle_protocol=4), "no pickle_protocol"),
+        (lambda: zipped({"run/policy.pth": "", "run/data": ""}), "inside a folder"),
+    ],
+)
+def test_a_whole_file_is_never_called_damaged(tmp_path, content, message):
+    (tmp_path / "agent").write_bytes(content())
+    with pytest.raises(WhyrlError, match=message) as refusal:
+        whyrl.load(tmp_path / "agent")
+    assert "damaged" not in str(refusal.value).removeprefix(f"Cannot read {tmp_path}")
+
+
+def test_a_new_format_is_one_function_and_one_entry(tmp_path, monkeypatch):
+    def read(path, options):
+        return whyrl.Agent(layer(torch.tensor(np.loadtxt(path)), None), outputs="q")
+
+    monkeypatch.setattr(formats, "FORMATS", [*formats.FORMATS, formats.Format("matrix", read, start=b"# matrix")])
+    (tmp_path / "agent.txt").write_text("# matrix\n1 2\n3 4")
+    assert whyrl.load(tmp_path / "agent.txt").predict([[1, 10]]).tolist() == [[21, 43]]
 
 
 def test_pickled_arrays_are_read_as_data(tmp_path, rng):
@@ -312,8 +351,18 @@ def test_hugging_face(server, tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", local)
     assert whyrl.load("hf://someone/agents@v2/levels/zelda.bin").sensors[""].view.representation == "turtle"
     assert "/someone/agents/resolve/v2/levels/zelda.bin" in server.asked
+    for address, asked in (
+        ("hf://models/someone/agents/a.bin", "/someone/agents/resolve/main/a.bin"),
+        ("hf://datasets/someone/agents/a.bin", "/datasets/someone/agents/resolve/main/a.bin"),
+        ("hf://someone/agents@refs/pr/3/a.bin", "/someone/agents/resolve/refs%2Fpr%2F3/a.bin"),
+        ("hf://someone/agents@my%2Frun/a.bin", "/someone/agents/resolve/my%2Frun/a.bin"),
+    ):
+        whyrl.load(address)
+        assert asked in server.asked
     with pytest.raises(WhyrlError, match="Cannot download"):
         whyrl.load("hf://someone/agents/missing.bin")
+    with pytest.raises(WhyrlError, match=r"Cannot read .*statistics\.pkl"):  # It came, and is no VecNormalize.
+        whyrl.load(nn.Linear(2, 2), normalization="hf://someone/agents/statistics.pkl")
 
 
 def test_a_newer_agent_file_asks_for_an_upgrade(tmp_path):

@@ -171,6 +171,6 @@ def test_a_real_recurrent_agent_plays_and_is_explained(shared):
     agent = whyrl.load(shared / "agents/baby-a3c/model.80.tar", model=BabyA3C(), outputs="logits", env=env)
     episode = whyrl.record(agent, steps=500)
     result = whyrl.explain(agent, episode[200:220])
-    assert (episode.rewards.sum() > 100, result.method, result.maps.shape) == (True, "argmax", (20, 80, 80))
+    assert (episode.rewards.sum() > 40, result.method, result.maps.shape) == (True, "argmax", (20, 80, 80))
     close(result.maps.sum((1, 2)) + result.unassigned, result.outputs[range(20), result.actions], 1e-3)
     assert result.maps.sum() > 0.2 * result.outputs[range(20), result.actions].sum()

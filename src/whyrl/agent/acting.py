@@ -9,6 +9,7 @@ from whyrl.core.actions import Actions
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.labels import action_names
+from whyrl.environments.making import atari_actions, atari_game, id_of
 from whyrl.graph.reading import Declared
 
 
@@ -37,9 +38,16 @@ def actions_for(agent: Blueprint, wiring: Wiring, offered: Actions | None, episo
         )
     if own.outputs != graph.kind:
         own = replace(own, outputs=graph.kind)
-    known = action_names(agent.env, own.size) if isinstance(agent.env, str) else []
-    names = tuple(episode.action_names or (offered.names if offered else known))
+    names = tuple(episode.action_names or (offered.names if offered else _known_names(agent, own.size)))
     return own.named(names) if names and names != own.names else own
+
+
+def _known_names(agent: Blueprint, count: int) -> list[str]:
+    """From the name of its environment alone."""
+    if game := atari_game(agent.env):
+        names = atari_actions(game, agent.preprocessing.full_actions)
+        return names if len(names) == count else []
+    return action_names(id_of(agent.env), count)
 
 
 def _of_bare_module(agent: Blueprint, wiring: Wiring, offered: Actions | None, episode: Episode) -> Actions:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +12,6 @@ from whyrl.core.errors import WhyrlError
 AGENT_HELP = "A bundled agent (see `whyrl list`), a checkpoint, hf://owner/repo/file or pcgrl/zelda/turtle/1."
 Picture = Annotated[Path, Option("--output", "-o", help=".html, .mp4, .gif, .png or .npz.")]
 Workers = Annotated[int | None, Option(help="Processes to use. [default: all cores]")]
-Env = Annotated[str | None, Option(metavar="ID", help="What the agent plays: enduro, ALE/Enduro-v5, CartPole-v1.")]
-Model = Annotated[str | None, Option(metavar="FILE.py:NAME", help="The network class for a bare state dict.")]
-Outputs = Annotated[str | None, Option(metavar="KIND", help="What that network returns: q, logits or probabilities.")]
-Scale = Annotated[str | None, Option(metavar="X", help="Multiply states by this before the network, such as 1/255.")]
-Normalization = Annotated[str | None, Option(metavar="FILE", help="A saved VecNormalize, or 'none'.")]
-Device = Annotated[str, Option(help="cpu or cuda.")]
 Seed = Annotated[int, Option(help="Makes the run repeatable.")]
 Methods = Annotated[
     list[str] | None,
@@ -33,19 +26,6 @@ Criteria = Annotated[
     Option("--criterion", metavar="NAME=RANGE", help="For levels: enemies=1-3, key=2 or path-length=20+."),
 ]
 Weights = Annotated[list[str] | None, Option("--weight", metavar="NAME=X", help="For levels: a reward weight.")]
-
-
-def load_options(
-    env: Env, model: Model, outputs: Outputs, scale: Scale, normalization: Normalization
-) -> dict[str, Any]:
-    try:
-        factor = (
-            None if scale is None else float(Fraction(scale.partition("/")[0]) / Fraction(scale.partition("/")[2] or 1))
-        )
-    except (ValueError, ArithmeticError) as error:
-        raise WhyrlError(f"--scale is {scale!r}; it must be a number or a fraction, such as 1/255.") from error
-    statistics = False if normalization == "none" else normalization
-    return {"env": env, "model": model, "outputs": outputs, "scale": factor, "normalization": statistics}
 
 
 def pairs(texts: list[str] | None) -> dict[str, Any]:

@@ -12,6 +12,7 @@ PACKAGES = {  # Importing one registers its environments.
     "highway_env": r"(highway|merge|roundabout|parking|intersection|racetrack|two-way|u-turn|exit|lane-keeping)\b",
     "gymnasium_robotics": r"Fetch|HandReach|HandManipulate|PointMaze|AntMaze|AdroitHand|FrankaKitchen",
     "panda_gym": r"Panda",
+    "pybullet_envs_gymnasium": r"\w+BulletEnv-",
 }
 
 

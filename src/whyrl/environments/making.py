@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import gymnasium
@@ -40,7 +41,7 @@ def opened(source: Any, preprocessing: Preprocessing, *, render: bool = False) -
             with closing(_make(source, preprocessing, "rgb_array" if render else None)) as env:
                 yield env
     except gymnasium.error.DependencyNotInstalled as error:
-        if "mujoco" in str(error).lower():
+        if "pygame" not in str(error):  # Its own advice also works where our extra has no Box2D.
             raise WhyrlError(str(error)) from error
         raise WhyrlError(
             f'{error} For Gymnasium\'s small games, in your clone of whyrl run: pip install ".[gym]"'
@@ -103,8 +104,16 @@ def _registered(name: str, settings: dict[str, Any]) -> Env:
         raise unknown("environment", name, [*games(), *gymnasium.registry]) from error
     except gymnasium.error.DependencyNotInstalled:
         raise
-    except (gymnasium.error.Error, ImportError, TypeError) as error:
-        raise WhyrlError(f"Cannot make the environment {name!r}: {error}") from error
+    except WhyrlError:
+        raise
+    except Exception as error:  # The environment's own code.
+        raise WhyrlError(f"Cannot make the environment {name!r}: {str(error) or repr(error)}") from error
+
+
+@cache
+def atari_actions(game: str, full_actions: bool) -> list[str]:
+    with opened(game, Preprocessing(full_actions=full_actions)) as env:
+        return env.get_wrapper_attr("get_action_meanings")()
 
 
 def id_of(source: Any) -> str:

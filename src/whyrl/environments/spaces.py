@@ -47,10 +47,12 @@ def entries_of(space: Any) -> dict[str, Any]:
     for entry in entries.values():
         if not isinstance(entry, spaces.Box | spaces.MultiBinary | spaces.Discrete | spaces.MultiDiscrete):
             kind = type(entry).__name__
-            wrapper = "MiniGrid's ImgObsWrapper" if kind == "MissionSpace" else "FlattenObservation"
+            wrapper = (
+                "ImgObsWrapper, around RGBImgObsWrapper for pixels" if kind == "MissionSpace" else "FlattenObservation"
+            )
             raise WhyrlError(
                 f"The environment has {kind.lower().removesuffix('space')} observations. whyrl takes arrays, discrete "
-                f"values, and dicts of those. Wrap it as in training, such as in {wrapper}, and give a function "
+                f"values, and dicts of those. Wrap it as in training, such as in {wrapper}. Then give a function "
                 "that makes it: --env FILE.py:make (in Python, env=)."
             )
     return entries

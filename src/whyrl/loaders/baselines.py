@@ -1,7 +1,9 @@
 """OpenAI Baselines' deepq, saved by joblib, alone or inside an ActWrapper."""
 
 import io
+import pickle
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +14,7 @@ from whyrl.core.preprocessing import SIZE, Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.inert import Inert, array, read_pickle
 from whyrl.loaders.options import Options
-from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.loaders.tensors import FROM_TENSORFLOW, MAX_BYTES
 from whyrl.storage.npz import open_zip
 
 SCOPE = "deepq/q_func/"
@@ -58,8 +60,29 @@ def read(path: Path, options: Options) -> Agent:
     )
 
 
+def _as_data(data: bytes) -> Any:
+    try:
+        return read_pickle(data)
+    except (TypeError, AttributeError, pickle.UnpicklingError):
+        if not data.endswith(pickle.STOP):
+            raise
+        return Inert()  # It is whole, and made of things that mean nothing without their code.
+
+
+def _something_else(saved: Any) -> WhyrlError:
+    held = (saved.name or "object") if isinstance(saved, Inert) else type(saved).__name__
+    if held.endswith(".VecNormalize"):
+        return WhyrlError("it holds a VecNormalize's statistics. Give the agent's zip, and this with --normalization.")
+    if isinstance(saved, tuple) and saved and isinstance(saved[0], dict) and "observation_space" in saved[0]:
+        return WhyrlError(f"it is a Stable Baselines 2 agent, which is not read. {FROM_TENSORFLOW}")
+    return WhyrlError(
+        f"it is a pickled {held[:80]}, not a Baselines deepq agent, and whyrl runs no pickled code. "
+        "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
+    )
+
+
 def _variables(data: bytes) -> dict[str, Tensor]:
-    saved = read_pickle(data)
+    saved = _as_data(data)
     if isinstance(saved, tuple | list) and saved and isinstance(saved[0], bytes):
         with open_zip(io.BytesIO(saved[0]), MAX_BYTES) as archive:
             if "model" not in archive.namelist():
@@ -71,11 +94,7 @@ def _variables(data: bytes) -> dict[str, Tensor]:
         [name for name in saved if isinstance(name, str) and name.startswith(SCOPE)] if isinstance(saved, dict) else []
     )
     if not names:
-        held = saved.name if isinstance(saved, Inert) else type(saved).__name__
-        raise WhyrlError(
-            f"it is a pickled {held[:80]}, not a Baselines deepq agent, and whyrl runs no pickled code. "
-            "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
-        )
+        raise _something_else(saved)
     return {
         name.removeprefix(SCOPE).removesuffix(":0"): torch.from_numpy(array(saved[name]).astype("f4"))
         for name in names

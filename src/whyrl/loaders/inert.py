@@ -31,6 +31,10 @@ class Inert:
     def __setstate__(self, state: Any) -> None:
         self.state = state
 
+    def __call__(self, *args: Any) -> "Inert":
+        """cloudpickle calls what an earlier call gave."""
+        return Inert(self, *args)
+
     def append(self, item: Any) -> None:
         self.items.append(item)
 

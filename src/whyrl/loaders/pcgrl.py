@@ -16,7 +16,7 @@ from whyrl.levels.games import GAMES
 from whyrl.levels.representation import Representation
 from whyrl.loaders import networks as net
 from whyrl.loaders.options import Options
-from whyrl.loaders.tensors import MAX_BYTES
+from whyrl.loaders.tensors import FROM_TENSORFLOW, MAX_BYTES
 from whyrl.sensors import Tiles
 from whyrl.storage.npz import read_arrays
 
@@ -32,7 +32,7 @@ def read(path: Path, options: Options) -> Agent:
     actions = len(weights.get("pi/b", ())) - len(game.tiles) if game else 0
     representation = "wide" if "c8/w" in weights else {1: "narrow", 4: "turtle"}.get(actions)
     if game is None or representation is None:
-        raise WhyrlError("it is a Stable Baselines 2 agent, but not one of gym-pcgrl's for Binary, Zelda or Sokoban.")
+        raise WhyrlError(f"it is a Stable Baselines 2 agent, but not one that gym-pcgrl published. {FROM_TENSORFLOW}")
 
     def take(name: str, stride: int = 1, padding: int = 0) -> nn.Module:
         return net.layer(net.from_tensorflow(weights[f"{name}/w"]), weights[f"{name}/b"], stride, padding)

@@ -17,6 +17,7 @@ from whyrl.loaders.inert import Inert
 from whyrl.storage.npz import open_zip
 
 MAX_BYTES = 2 * 2**30
+FROM_TENSORFLOW = "Export its scores to ONNX, or copy its weights into a PyTorch module and pass that."
 NUMPY = [
     "dtype",
     "ndarray",
@@ -29,17 +30,23 @@ PATHS = [
     for system in ("Posix", "Windows")
 ]
 TIMES = [f"datetime.{name}" for name in ("date", "datetime", "time", "timedelta", "timezone")]
-BOOKKEEPING = ["argparse.Namespace", "types.SimpleNamespace", "builtins.range", "decimal.Decimal", *PATHS, *TIMES]
+BUILTINS = [f"builtins.{name}" for name in ("range", "list", "dict", "int", "float")]
+BOOKKEEPING = ["argparse.Namespace", "types.SimpleNamespace", "decimal.Decimal", *BUILTINS, *PATHS, *TIMES]
 
 
 def _empty_list(*_: Any) -> list[Any]:
     return []
 
 
+def _empty_dict(*_: Any) -> dict[Any, Any]:
+    return {}
+
+
 # What training checkpoints keep beside their weights. It is skipped over, never built.
 STAND_INS: list[Any] = [
     *((Inert, name) for name in [*BOOKKEEPING, *(f"numpy.{name}" for name in NUMPY)]),
     (_empty_list, "collections.deque"),
+    (_empty_dict, "collections.defaultdict"),
 ]
 
 
@@ -59,8 +66,13 @@ def read_torch(file: Path | IO[bytes]) -> Any:
             return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         wanted = re.search(r"GLOBAL (\S+)", str(error))
+        if not wanted and not zipfile.is_zipfile(file):  # Without an archive's checksums, it may be broken.
+            raise ValueError("its pickle holds more than tensors and plain data") from error
         if not wanted:
-            raise ValueError("its pickle holds more than tensors and plain data, or is broken") from error
+            raise WhyrlError(
+                "PyTorch cannot read its pickle as plain data. Save only the weights, with "
+                "torch.save(model.state_dict(), path) and no pickle_protocol."
+            ) from error
         raise WhyrlError(
             f"it holds a pickled object ({wanted[1]}), such as a whole module, and opening that would run code. "
             "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
