@@ -55,7 +55,8 @@ def page(report: Report) -> str:
         '<header><span class="brand">whyrl</span><h1>How far to trust each map</h1></header>',
         '<p class="soft">Each number is a mean over states, with its 95% interval in brackets. ★ marks the best method '
         "in a column, and ☆ any whose interval overlaps the best one's. The <i>controls</i> know nothing of the agent, "
-        "so a method is worth what it gains over them. Empty and constant maps are undefined, and are left out.</p>",
+        "so a method is worth what it gains over them. A state that cannot be scored, as when its map is empty, "
+        "is left out.</p>",
     ]
     for agent, examples in report.examples.items():
         own, unit = [row for row in report.rows if row["agent"] == agent], _unit(examples)
@@ -113,12 +114,16 @@ def _warning(metric: str, rows: Rows, sign: int) -> str:
             "Noise wins this metric, because it is never alike twice. "
             "It can rule a method out, but a good number here does not make a method good."
         )
-    beaten = []
+    if all(row["mean"] is None for row in rows):
+        return "None of these states could be scored. Evaluate more steps."
+    unbeaten: dict[str, list[str]] = {}
     for name, column in _by("metric", rows).items():
         method, control = _best(column, sign), _best(column, sign, controls=True)
         if metric != "time" and method and control and sign * control["mean"] >= sign * method["mean"]:
-            beaten.append(f"{control['method']} in {name}")
-    return f"No method beats the control {listed(beaten)}." if beaten else ""
+            unbeaten.setdefault(control["method"], []).append(name)
+    return " ".join(
+        f"No method beats the control “{control}” in {listed(names)}." for control, names in unbeaten.items()
+    )
 
 
 def _table(rows: Rows, sign: int) -> str:
@@ -137,7 +142,7 @@ def _cell(row: dict[str, Any], best: dict[str, Any] | None) -> str:
     spread = row["low"] is not None and number(row["low"]) != number(row["high"]) and row["metric"] != "time"
     notes = [f"({number(row['low'])} to {number(row['high'])})"] if spread else []
     if row["undefined"]:
-        notes.append(f"{row['undefined']} undefined")
+        notes.append(f"{row['undefined']} left out")
     text = f'<b>{number(row["mean"])}</b> <span class="soft small">{", ".join(notes)}</span>'
     if row is best:
         return f'<td class="best">{text} ★</td>'
@@ -153,18 +158,20 @@ def _ties(row: dict[str, Any], best: dict[str, Any]) -> bool:
 def _curves(rows: Rows, unit: str) -> str:
     if "curve" not in rows[0]:
         return ""
-    metrics = _by("metric", rows)
+    metrics, methods, lines = _by("metric", rows), list(_by("method", rows)), {}
     made, plots = charts.figure(len(metrics))
     for plot, (metric, own) in zip(plots, metrics.items(), strict=True):
         stages = metric.startswith("sanity")
-        for n, row in enumerate(own):
-            y, control = np.array(row["curve"], float), row["method"] in CONTROLS
+        for row in own:
+            y, method = np.array(row["curve"], float), row["method"]
             x = np.arange(1, len(y) + 1) if stages else np.linspace(0, 100, len(y))
-            colour = charts.CONTROL if control else charts.COLOURS[n % len(charts.COLOURS)]
-            plot.plot(x, y, CONTROLS.get(row["method"], ".-" if stages else "-"), color=colour)
+            colour = (
+                charts.CONTROL if method in CONTROLS else charts.COLOURS[methods.index(method) % len(charts.COLOURS)]
+            )
+            (lines[method],) = plot.plot(x, y, CONTROLS.get(method, ".-" if stages else "-"), color=colour)
         plot.set_title(metric, fontsize=10)
         plot.set_xlabel("layers randomised, from the top" if stages else f"% of the {unit}s", fontsize=9)
         plot.locator_params("x", integer=True)
-    labels = [method.replace("$", r"\$") for method in _by("method", rows)]
-    made.legend(plots[0].lines, labels, loc="outside right upper", frameon=False, fontsize=9)
+    labels = [method.replace("$", r"\$") for method in lines]
+    made.legend(list(lines.values()), labels, loc="outside right upper", frameon=False, fontsize=9)
     return f'<img class="curves" alt="Curves" src="{data_url(charts.as_png(made))}">'
