@@ -5,7 +5,7 @@ BIN = .venv/bin
 
 demo: .venv/.installed
 	mkdir -p out
-	$(BIN)/whyrl explain enduro --steps 1000 --method argmax --method z+ -o out/enduro.npz
+	$(BIN)/whyrl explain enduro -o out/enduro.npz
 	$(BIN)/whyrl show out/enduro.npz -o out/enduro.mp4
 	$(BIN)/whyrl show out/enduro.npz -o out/enduro.html
 	@echo "Open out/enduro.html in a browser, or play out/enduro.mp4."
