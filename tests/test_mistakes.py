@@ -111,7 +111,7 @@ def test_it_says_so_when_nothing_avoids_a_loss_or_nothing_is_lost():
     agent = driver(lambda: Road(bend=-1))
     found = whyrl.mistakes(agent, whyrl.record(agent, steps=70, greedy=True))
     assert (found, [loss.lost_at for loss in found.unavoidable]) == ([], [30, 61])
-    assert "It failed at step 61. No other action that was tried at any of the 31 steps" in str(found)
+    assert "no sign of success at step 61. No other action that was tried at any of the 31 steps" in str(found)
     agent = driver(Road, (0, 1))
     assert str(whyrl.mistakes(agent, whyrl.record(agent, greedy=True))) == "It lost no life, point or game."
 

@@ -1,7 +1,7 @@
 """Walk back from a loss, trying other actions at each step, until one avoids it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,11 @@ from whyrl.play.gym import GymWorld
 from whyrl.play.moves import Moves
 from whyrl.play.replay import Game, Replay
 
-HOLDS = (1, 2, 3)
-LONG_HOLD = 8  # Tried too where steps are cheap.
+HOLDS = (1, 2, 3, 8)
 MOST_ALTERNATIVES = 24  # At one step, the agent's favourites first.
 # What one loss may cost, counted and not timed so that answers repeat. A unit is one step that the agent plays.
-EMULATOR_BUDGET, OTHER_BUDGET = 750, 40_000
-PROBE_COST, REPLAY_COST = 0.5, 0.1  # A step without the agent: on the emulator, and on the way back from the seed.
+EMULATOR_BUDGET, OTHER_BUDGET = 600, 40_000
+HELD_COST, REPLAY_COST = 0.5, 0.15  # A step without the agent: on the emulator, and on the way back from the seed.
 
 
 @dataclass(eq=False)
@@ -31,82 +30,84 @@ class Search:
     scoring: Scoring
     setback: Setback
     spent: float = 0
-    visited: set[Any] = field(default_factory=set)
+    doomed: set[Any] = field(default_factory=set)  # The states that attempts have been in.
 
-    def run(self, share: float = 1) -> Loss:
-        """With that share of the usual budget."""
+    def run(self, share: float, seconds: float) -> Loss:
+        """With that share of the usual budget. The `seconds` run out only in an environment that is slow to play."""
         kind, lost_at, earliest, *_ = self.setback
-        frames = bool(self.replay.episode.screens)
-        budget = share * (EMULATOR_BUDGET if self.replay.emulator else OTHER_BUDGET)
-        searched = 0
-        for step in range(lost_at, earliest - 1, -1):
-            searched += 1
-            for escape in self._escapes(step):
-                proof = self._attempt(step, escape.opening, shares=False)  # Alone, just as `what_if` plays it.
-                proof.films = frames
-                play(self.replay, [proof], frames=frames)
-                if proof.avoids:
-                    return Loss(kind, lost_at, searched, **self._told(proof), frames=self._frames(proof))
+        budget, deadline = share * (EMULATOR_BUDGET if self.replay.emulator else OTHER_BUDGET), monotonic() + seconds
+        for searched, step in enumerate(range(lost_at, earliest - 1, -1)):
             if self.spent > budget:
-                break
-        return Loss(kind, lost_at, searched)
+                return Loss(kind, lost_at, searched)
+            for opening in self._openings(step):
+                if monotonic() > deadline:
+                    return Loss(kind, lost_at, searched)
+                if (attempt := self._attempt(step, opening)).avoids:
+                    return self._mistake(attempt, searched + 1)
+        return Loss(kind, lost_at, lost_at + 1 - earliest)
 
-    def _escapes(self, step: int) -> list["Attempt"]:
-        """The shortest hold first, and then the action that the agent likes best."""
-        replay, others = self.replay, list(self._alternatives(step))
-        holds = HOLDS if replay.emulator else (*HOLDS, LONG_HOLD)
-        attempts = [self._attempt(step, np.array([other] * hold), shares=True) for hold in holds for other in others]
-        for some in [attempts] if replay.emulator else ([attempt] for attempt in attempts):
-            play(replay, some)
-            self.spent += sum(len(attempt.rewards) for attempt in some)
-            if not replay.emulator:
-                self.spent += REPLAY_COST * (replay.episode.first_step + step)
-            if escapes := [attempt for attempt in some if attempt.avoids]:
-                return escapes
-        return []
+    def _openings(self, step: int) -> list[np.ndarray]:
+        """The shortest hold first, and then the action that the agent likes best.
 
-    def _alternatives(self, step: int) -> Iterator[np.ndarray]:
-        """One that is the same move as the action taken is left out: holding it was tried from the next step."""
-        taken = self.replay.actions[step]
-        for other in alternatives(self.replay, step)[:MOST_ALTERNATIVES]:
-            if self.moves is None:
-                yield other
-                continue
-            self.spent += PROBE_COST
-            if self.moves[step, other] != self.moves[step, taken]:
-                yield other
+        One that is the same move as the action taken is left out, since holding it was tried from the next step.
+        """
+        moves, taken = self.moves, self.replay.actions[step]
+        if moves is not None:
+            self.spent += HELD_COST * moves.shape[1]
+            if not moves.matters(step, taken):
+                return []
+        others = once = alternatives(self.replay, step)[:MOST_ALTERNATIVES]
+        if moves is not None:
+            others = others[moves[step, others] != moves[step, taken]]
+            once = others[np.sort(np.unique(moves[step, others], return_index=True)[1])]
+        return [np.array([other] * hold) for hold in HOLDS for other in (others if hold > 1 else once)]
 
-    def _attempt(self, step: int, opening: np.ndarray, *, shares: bool) -> "Attempt":
-        lives = self.replay.episode.lives
-        attempt = Attempt(step, opening, self.setback.stop, self, None if lives is None else lives[step])
-        attempt.shares = shares and bool(self.replay.emulator) and not self.replay.agent.memory
+    def _attempt(self, step: int, opening: np.ndarray, *, films: bool = False) -> "Attempt":
+        """Played alone, just as `what_if` plays it."""
+        replay, lives = self.replay, self.replay.episode.lives
+        attempt = Attempt(step, opening, self.setback.stop, self, None if lives is None else lives[step], films)
+        play(replay, [attempt], frames=films)
+        self.spent += len(attempt.rewards) - (1 - HELD_COST) * min(len(opening), len(attempt.rewards))
+        if not replay.emulator:
+            self.spent += REPLAY_COST * (replay.episode.first_step + step)
         return attempt
 
-    def _frames(self, escape: "Attempt") -> Frames | None:
-        screens = self.replay.episode.screens
-        return colour_frames([screens[escape.step], *escape.pictures]) if screens and escape.pictures else None
-
-    def _told(self, escape: "Attempt") -> dict[str, Any]:
+    def _mistake(self, escape: "Attempt", searched: int) -> Loss:
         replay, step, space, game = self.replay, escape.step, self.replay.player.actions, self.replay.episode.env
         action, instead, explored = replay.actions[step], escape.opening[0], replay.episode.explored
-        return {
-            "step": step,
-            "action": action if action.ndim else int(action),
-            "instead": instead if instead.ndim else int(instead),
-            "hold": len(escape.opening),
-            "action_text": phrase(space, action, env=game).did,
-            "instead_text": phrase(space, instead, env=game).do,
-            "random": explored is not None and bool(explored[step]),
-        }
+        return Loss(
+            self.setback.kind,
+            self.setback.lost_at,
+            searched,
+            step,
+            action=action if action.ndim else int(action),
+            instead=instead if instead.ndim else int(instead),
+            hold=len(escape.opening),
+            action_text=phrase(space, action, env=game).did,
+            instead_text=phrase(space, instead, env=game).do,
+            random=explored is not None and bool(explored[step]),
+            frames=self._frames(escape),
+        )
+
+    def _frames(self, escape: "Attempt") -> Frames | None:
+        """Drawing is slow, so any environment but the emulator draws only now, as it plays the escape again."""
+        screens = self.replay.episode.screens
+        if not screens:
+            return None
+        if self.replay.emulator:
+            pictures = [frame.colours() for frame in escape.raw_frames]
+        else:
+            pictures = self._attempt(escape.step, escape.opening, films=True).pictures
+        return colour_frames([screens[escape.step], *pictures]) if pictures else None
 
 
 @dataclass(eq=False)
 class Attempt(Future):
     search: Search
     lives: int | None
-    shares: bool = False  # It gives up in a state that another attempt has reached, and so will tell about.
-    films: bool = False
-    pictures: list[np.ndarray] = field(default_factory=list)  # After each step.
+    films: bool
+    pictures: list[np.ndarray] = field(default_factory=list)  # After each step, if it `films`,
+    raw_frames: list[Any] = field(default_factory=list)  # or from an emulator.
     avoids: bool = False
 
     def goes_on(self, game: Game, ended: bool) -> bool:
@@ -118,17 +119,22 @@ class Attempt(Future):
             self.lives = game.last_info.get("lives")
         if self.films and game.env.render_mode == "rgb_array":
             self.pictures.append(np.array(game.env.render()))
+        if emulator := self.search.replay.emulator:
+            self.raw_frames.append(emulator.env.frames[-1])
         self.avoids = ended or (self.now == self.stop and not setback.must_win)
-        return not (self.shares and self._follows_another(game))
+        return not self._follows_another(game)
 
     def _follows_another(self, game: Game) -> bool:
-        emulator, visited = self.search.replay.emulator, self.search.visited
-        assert emulator is not None
+        """The search ends at the first escape, so every earlier attempt has failed."""
+        replay, doomed = self.search.replay, self.search.doomed
+        if replay.emulator is None or replay.agent.memory:
+            return False
         assert isinstance(game, GymWorld)
-        state = self.now, emulator.env.hidden_state(), hash(game.observation.tobytes()), self.still_to_open.tobytes()
-        if state in visited:
+        hidden = replay.emulator.env.hidden_state()
+        state = self.now, hidden, hash(game.observation.tobytes()), self.still_to_open.tobytes()
+        if state in doomed:
             return True
-        visited.add(state)
+        doomed.add(state)
         return False
 
 

@@ -19,13 +19,14 @@ from whyrl.core.progress import track
 from whyrl.core.reason import Reason
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.threads import one_thread
+from whyrl.methods.default import reasoning_method
 from whyrl.methods.query import Query, Request
-from whyrl.methods.table import METHODS
 from whyrl.play.moves import Moves
 from whyrl.play.replay import CannotReplay, Replay
 
 FEWEST_SEARCHED = 5  # Losses that a review looks into, or as many as it has moments.
 REVIEW_SHARE = 0.25  # Of a search's budget, where there is no emulator: a review has several to do in seconds.
+SEARCH_SECONDS, REVIEW_SECONDS = 60, 30  # For a slow environment: one search, and all of a review's.
 
 
 class Mistakes(list[Loss]):
@@ -49,7 +50,7 @@ def mistakes(agent: Any, episode: Episode, *, env: Any = None) -> Mistakes:
     """
     replay = replay_of(agent, episode, env)
     scoring, moves = Scoring.of(replay.episode), Moves.along(replay)
-    losses = _searched(replay, moves, scoring, setbacks(replay, scoring), share=1)
+    losses = _searched(replay, moves, scoring, setbacks(replay, scoring), 1, SEARCH_SECONDS)
     return Mistakes(_with_reasons(replay, moves, losses, None))
 
 
@@ -84,8 +85,9 @@ def _reviewed(replay: Replay, results: list[Explanation], count: int) -> Episode
         for result in results:
             moves.learn_from(result.episode)
     gravest = sorted(setbacks(replay, scoring), key=lambda setback: setback.kind == "point")
-    share = 1 if replay.emulator else REVIEW_SHARE
-    losses = _searched(replay, moves, scoring, gravest[: max(count, FEWEST_SEARCHED)], share)
+    chosen, share = gravest[: max(count, FEWEST_SEARCHED)], 1 if replay.emulator else REVIEW_SHARE
+    seconds = SEARCH_SECONDS if replay.emulator else REVIEW_SECONDS / max(1, len(chosen))
+    losses = _searched(replay, moves, scoring, chosen, share, seconds)
     as_played = (result for result in results if np.array_equal(result.actions, replay.actions))
     losses = _with_reasons(replay, moves, losses, next((r.reasons for r in as_played if r.reasons), None))
     steps: list[int] = []
@@ -96,9 +98,11 @@ def _reviewed(replay: Replay, results: list[Explanation], count: int) -> Episode
     return with_hindsight(moves.kept_in(replay.episode) if moves else replay.episode, losses, steps)
 
 
-def _searched(replay: Replay, moves: Moves | None, scoring: Scoring, found: list[Setback], share: float) -> list[Loss]:
+def _searched(
+    replay: Replay, moves: Moves | None, scoring: Scoring, found: list[Setback], share: float, seconds: float
+) -> list[Loss]:
     searches = (Search(replay, moves if replay.emulator else None, scoring, setback) for setback in found)
-    return [search.run(share) for search in track(searches, "Looking for last chances", len(found))]
+    return [search.run(share, seconds) for search in track(searches, "Looking for last chances", len(found))]
 
 
 def _with_reasons(replay: Replay, moves: Moves | None, losses: list[Loss], known: list[Reason] | None) -> list[Loss]:
@@ -112,8 +116,8 @@ def _reasons(replay: Replay, moves: Moves | None, steps: list[int]) -> list[Reas
     """Of those steps alone, with the whole episode to show what is usual. Empty if the method cannot say."""
     player, episode = replay.player, replay.episode
     sees_images = any(sensor.fine_grained for sensor in player.sensors.values())
-    method = METHODS.get("forecast" if episode.levels else "objects" if sees_images else "shapley")
-    if not steps or method is None:
+    method = reasoning_method(player.sensors.values())
+    if not steps:
         return []
     request = Request(player, episode, replay.actions, episode.masks)
     request.moves = moves

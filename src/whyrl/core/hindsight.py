@@ -11,6 +11,7 @@ import numpy as np
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.frames import Frames
+from whyrl.core.phrases import listed
 from whyrl.core.reason import Reason
 
 MOVES = "moves"  # `(N, actions)`: equal numbers in a row are the same move, and -1 was not worked out.
@@ -43,15 +44,30 @@ class Loss:
     frames: Frames | None = field(default=None, repr=False, compare=False)  # Of the other future, from `step` on.
 
     def __str__(self) -> str:
-        lost = f"{LOST[self.kind]} at step {self.lost_at}."
         if self.step is None:
-            span = f"any of the {self.searched} steps up to it" if self.searched > 1 else "that step"
-            return f"{lost} No other action that was tried at {span} avoids that."
-        did = f"By a random move it {self.action_text}" if self.random else f"It {self.action_text}"
+            lost = "Its game ended with no sign of success" if self.kind == "game" else LOST[self.kind]
+            return f"{lost} at step {self.lost_at}. {self._search}"
         held = f" for {self.hold} steps" if self.hold > 1 else ""
-        told = f"{lost} Step {self.step} was the last chance. {did}."
-        told += f" If it were to {self.instead_text}{held}, it would escape."
-        return f"{told} Its reason: {self.reason}" if self.reason and not self.random else told
+        return (
+            f"{LOST[self.kind]} at step {self.lost_at}. Step {self.step} was the last chance. {self._deed}. "
+            f"If it were to {self.instead_text}{held}, it would escape."
+        )
+
+    @property
+    def _search(self) -> str:
+        if not self.searched:
+            return "The environment is too slow to try other actions in the time allowed."
+        span = f"any of the {self.searched} steps up to it" if self.searched > 1 else "that step"
+        return f"No other action that was tried at {span} avoids that."
+
+    @property
+    def _deed(self) -> str:
+        """It names a reason's parts only if the agent would act otherwise without them."""
+        if self.random:
+            return f"By a random move it {self.action_text}"
+        if self.reason is None or self.reason.instead is None:
+            return f"It {self.action_text}"
+        return f"It {self.action_text}, because of {listed([part.name for part in self.reason.parts])}"
 
 
 def clip(step: int, length: int) -> range:

@@ -1,6 +1,7 @@
 """An Atari game that can be put back to any step of a run, from snapshots."""
 
 import atexit
+import gc
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -39,9 +40,8 @@ class Emulator:
         """The game after the actions `path`, for one thread at a time."""
         with self._lock:
             self._follow(path)
-            known = self._sparse | self._recent
-            start = max(step for step in known if step <= len(path))
-            self.restore(known[start])
+            start = next(step for step in range(len(path), -1, -1) if step in self._recent or step in self._sparse)
+            self.restore(self._recent.get(start) or self._sparse[start])
             for step in range(start + 1, len(path) + 1):
                 advance(self.world, step - 1)
                 self._keep(step, recent=len(path) - step < FIRST_STRIDE)
@@ -89,7 +89,15 @@ class Emulator:
 
 
 kept: deque[Emulator] = deque(maxlen=2)  # Questions about one episode come in a row.
-atexit.register(kept.clear)  # The emulator's bindings complain of any that outlive the interpreter.
+
+
+@atexit.register
+def _let_go() -> None:
+    """The emulator's bindings complain of any snapshot that outlives the interpreter, as those in frozen cycles do."""
+    if kept:
+        kept.clear()
+        gc.unfreeze()
+        gc.collect()
 
 
 def emulator(agent: Agent, game: str, preprocessing: Preprocessing, seed: int) -> Emulator:

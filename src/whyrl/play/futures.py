@@ -49,7 +49,9 @@ def play(replay: Replay, futures: Sequence[Future], *, frames: bool = False) -> 
     for start in range(0, len(futures), width):
         some = futures[start : start + width]
         with replay.at(some[0].step, frames=frames) as game:
-            deque(_Fork(replay, game, some).steps(), maxlen=0)
+            fork = _Fork(replay, game, some)
+            fork.open_blindly()
+            deque(fork.steps() if fork.going else (), maxlen=0)
 
 
 def recorded(replay: Replay, future: Future, *, frames: bool) -> Episode:
@@ -89,6 +91,13 @@ class _Fork:
                 with replay.at(future.step):
                     starts[future.step] = self._place()
             self.places[future] = starts[future.step]
+
+    def open_blindly(self) -> None:
+        """Play the openings without the network, unless it has a memory to keep or masks to stand in for."""
+        if self.replay.agent.memory or self.replay.episode.masks is not None:
+            return
+        while self.going and all(len(future.still_to_open) for future in self.going):
+            self.step(np.array([future.still_to_open[0] for future in self.going]))
 
     def steps(self) -> Iterator[Step]:
         memories = self.replay.episode.memories if self.replay.agent.memory else None

@@ -41,8 +41,10 @@ def record(
     Q-agents play greedily with 1% random actions (`epsilon`), and policies sample, unless `greedy` says
     otherwise. Continuous actions are the deterministic ones. `frames=False` keeps no colour frames.
 
-    A level agent designs one level, from `level=` or from a random start, in at most `steps` steps. The other
-    `settings` are its environment's: `change_percentage` (0.4 here), `goal`, `size`, `criteria`, `weights`.
+    A level agent designs one level, from `level=` or from a random start of `size=`, in at most `steps` steps.
+    `criteria` are ranges by statistic, and `locks` is true at the tiles that must not change. It stops when it is
+    going nowhere, and `outcome` says why. The other `settings` are its environment's: `change_percentage` (0.4, or 1
+    for a controllable generator), `goal` and `weights`.
     """
     agent = as_agent(agent)
     steps = None if steps is None else whole_number("steps", steps, 1, MAX_STEPS)
