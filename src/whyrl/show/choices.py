@@ -88,7 +88,7 @@ class Choices:
         low, best = float(values.min()), float(values.max())
         bars = []
         for group in self._same_moves(step, candidates.tolist(), allowed):
-            name, state = " = ".join(self.space.names[action] for action in group), "chosen" if chosen in group else ""
+            name, state = self._name(group), "chosen" if chosen in group else ""
             if not allowed[group[0]]:
                 bars.append(Bar(name, "not allowed", "", 0, 0, "masked"))
             elif self.space.policy:
@@ -100,6 +100,11 @@ class Choices:
                 text = f"{value:.2f}" if 0.1 <= abs(value) < 1000 else short(value)
                 bars.append(Bar(name, text, gap, *_extent(value, min(low, 0), max(best, 0)), state))
         return bars
+
+    def _name(self, group: list[int]) -> str:
+        if len(group) == self.space.size > 2:
+            return "any action"
+        return " = ".join(self.space.names[action] for action in group)
 
     def _same_moves(self, step: int, actions: list[int], allowed: np.ndarray) -> list[list[int]]:
         moves = self.explanation.episode.extras.get(MOVES)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageDraw
 
-from whyrl.show.colours import BACKGROUND, DIM, GAMMA, Colour, shade
+from whyrl.show.colours import BACKGROUND, DIM, GAMMA, WHITE, Colour, shade
 from whyrl.show.text import MARGIN, fitted, font, length
 
 LINE, SIZE, SWATCH = 19, 12, 12
@@ -18,7 +18,7 @@ class Key:
     """An entry of a legend."""
 
     text: str
-    shape: str  # "fill" and "ramp" stand for layers. The marks are "ring", "hatch", "inset" and "lock".
+    shape: str  # "fill" or "ramp" for a layer. Marks are "ring", "hatch", "inset", "outline" and "lock".
     colour: Colour
     meaning: str = ""
     sign: int = 1
@@ -47,6 +47,8 @@ def _entry(key: Key, width: int) -> np.ndarray:
         hatch(pen, MARGIN, top, SWATCH, (*key.colour, 255))
     elif key.shape == "lock":
         image.paste(padlock(SWATCH + 2), (MARGIN - 1, top - 1), padlock(SWATCH + 2))
+    elif key.shape == "outline":
+        pen.rectangle(box, outline=WHITE, width=2)
     elif key.shape == "inset":
         pen.rectangle(box, (240, 235, 220), key.colour, 2)
     else:

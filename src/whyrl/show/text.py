@@ -51,7 +51,8 @@ def fitted(text: str, size: int, width: float) -> str:
 
 
 def blank(height: int, width: int) -> np.ndarray:
-    return np.array(Image.new("RGB", (width, height), BACKGROUND))
+    row = np.full((1, width, 3), BACKGROUND, np.uint8)
+    return row.repeat(height, 0)  # Many times as fast as filling the whole.
 
 
 @lru_cache(maxsize=512)

@@ -1,5 +1,6 @@
 """How each kind of sensor is shown, one file each. Pictures, pages and plots all read these."""
 
+from whyrl.core.batches import by_name
 from whyrl.core.explanation import Explanation
 from whyrl.show.adapters.base import Adapter
 from whyrl.show.adapters.codes import CodesAdapter
@@ -20,5 +21,7 @@ ADAPTERS: dict[str, type[Adapter]] = {
 def adapters_for(explanation: Explanation, palette: str = "paper") -> list[Adapter]:
     """One for each sensor that has a map, with images first."""
     sensors = explanation.episode.sensors
-    names = sorted(explanation.maps_by_sensor, key=lambda name: not sensors[name].fine_grained)
+    streams = explanation.streams  # Asking for `maps` would add these up, in a copy as large as each.
+    mapped = by_name(streams["value"] if streams else explanation.maps)
+    names = sorted(mapped, key=lambda name: not sensors[name].fine_grained)
     return [ADAPTERS[sensors[name].kind](explanation, name, palette) for name in names]

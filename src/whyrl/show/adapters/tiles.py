@@ -17,7 +17,7 @@ from whyrl.show.legend import Key, hatch, padlock
 from whyrl.show.marks import outlined, plot_outlines
 from whyrl.show.packing import Series
 from whyrl.show.pages import FAINTEST, SLIGHT, SUGGESTIONS, png_url, tile_art
-from whyrl.show.text import blank, font, short
+from whyrl.show.text import blank, font, percent, short
 
 AGENT: Colour = ImageColor.getrgb(art.AGENT)[:3]
 RULER = 20  # Pixels.
@@ -62,20 +62,24 @@ class TilesAdapter(Adapter):
         cells = [divmod(place, track.shape[1]) for place in strongest if track.flat[place] > SLIGHT * track.max()]
         return [(row, column, int(best[step, row, column])) for row, column in cells]
 
+    @property
+    def _of_chances(self) -> bool:
+        return self.explanation.method == "forecast"
+
     def layer_name(self, layer: Layer, step: int) -> str:
-        return "chance" if self.explanation.method == "forecast" else super().layer_name(layer, step)
+        return "chance" if self._of_chances else super().layer_name(layer, step)
 
     def keys(self, step: int) -> list[Key]:
-        keys = [
-            replace(key, text=f"{key.text} 0 to {short(self.layers[0].scale)}", shape="ramp", meaning="")
-            for key in super().keys(step)
-        ]
+        top = percent(self.layers[0].scale) if self._of_chances else short(self.layers[0].scale)
+        keys = [replace(key, text=f"{key.text} 0 to {top}", shape="ramp", meaning="") for key in super().keys(step)]
         if self.levels[0].position:
             keys.append(Key("the agent", "ring", AGENT, "where it stands"))
         if self._unseen is not None:
             keys.append(Key("unseen", "hatch", DIM, "it cannot see these tiles"))
         if self.explanation.best_tiles is not None:
             keys.append(Key("suggested tile", "inset", RAMPS[1][2], "the small picture is what would go there"))
+        if self.explanation.reasons:
+            keys.append(Key("outlined", "outline", DIM, "the change depends on this tile"))
         if self._locks is not None:
             keys.append(Key("locked", "lock", DIM, "it may not change these tiles"))
         return keys
