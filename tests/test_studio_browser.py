@@ -1,6 +1,7 @@
 """The studio in a browser: what is drawn, and what is said."""
 
 import json
+import signal
 import subprocess
 from pathlib import Path
 
@@ -23,7 +24,8 @@ def address(tmp_path_factory):
     command = [WHYRL, "studio", "zelda", game, "--port", "0", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         yield server.stdout.readline().split()[4]
-        server.terminate()
+        server.send_signal(signal.SIGINT)
+    assert server.returncode == 0
 
 
 def ready(page):
@@ -225,12 +227,14 @@ def test_suggestions_are_accepted_tile_by_tile_or_whole(studio):
 
 
 def test_choosing_from_a_collection_and_naming_strange_tiles(studio):
-    upload(studio, "Hall\nP..\n\nMoat\n.~P\n..~", "set.txt")
+    upload(studio, "Hall\nP..\n\nMoat\n.~P\n%!~", "set.txt")
     expect(studio.locator("#chooser-title")).to_have_text("set.txt holds 2 levels")
     studio.select_option("#chooser-level", "2")
     expect(studio.locator("#chooser-text")).to_contain_text("row 1, column 2 holds '~'")
     expect(studio.locator("#chooser-open")).to_be_disabled()
     studio.get_by_label("~ is").select_option("wall")
+    expect(studio.locator("#chooser-text")).to_contain_text("holds '%'")
+    studio.get_by_label("All the rest are").select_option("floor")
     studio.click("#chooser-open")
     expect(studio.locator("#read")).to_contain_text("Read level 2 of 2 (titled 'Moat', 2x3) from a grid of characters")
     assert tiles(studio) == [[0, 1, 2], [0, 0, 1]]

@@ -1,6 +1,7 @@
 """The studio's server. It listens on loopback only, and answers only its own page."""
 
 import json
+import os
 import secrets
 import socket
 import threading
@@ -8,6 +9,7 @@ import webbrowser
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import uvicorn
@@ -60,6 +62,12 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
+class Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Nothing is kept here, so Ctrl-C need not wait for a long answer, whose thread cannot be stopped."""
+        os._exit(0)
+
+
 def serve(sources: list[Source], listener: socket.socket, *, browser: bool) -> None:
     with one_thread(), suppress(KeyboardInterrupt):
         app, url = create_app(*sources), f"http://{HOST}:{listener.getsockname()[1]}/"
@@ -67,7 +75,7 @@ def serve(sources: list[Source], listener: socket.socket, *, browser: bool) -> N
         if browser:
             threading.Thread(target=show_page, args=[url, app.state.seen], daemon=True).start()
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Else each answer waits 40 ms.
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
 def show_page(url: str, seen: threading.Event) -> None:

@@ -32,6 +32,7 @@ async function openFiles(chosen) {
   const needsChoice = answer.titles.length > 1 || answer.unknown?.length || (answer.fault && answer.missing);
   if (answer.fault && !needsChoice) throw new Error(answer.fault);
   opening = { files, number: 1, legend: {}, answer };
+  $("chooser-legend").replaceChildren();
   if (needsChoice) showChooser();
   else await takeOpened();
 }
@@ -64,7 +65,6 @@ function showChooser() {
   const label = (title, number) => (title && title !== String(number) ? `Level ${number}: “${title}”` : `Level ${number}`);
   $("chooser-level").replaceChildren(...titles.map((title, i) => new Option(label(title, i + 1), i + 1)));
   Object.assign($("chooser-level"), { hidden: titles.length < 2, value: opening.number });
-  $("chooser-legend").replaceChildren();
   $("chooser").returnValue = "";
   $("chooser").showModal();
   showChosen();
@@ -76,20 +76,32 @@ function showChosen() {
   Object.assign($("chooser-text"), { textContent: fault ?? read, className: fault ? "small fault" : "small" });
   $("chooser-open").disabled = $("chooser-picture").hidden = !tiles;
   if (tiles) drawThumbnail($("chooser-picture"), tiles);
-  const asked = [...$("chooser-legend").querySelectorAll("select")].map((select) => select.name);
+  const asked = legendBoxes().map((box) => box.name);
   $("chooser-legend").append(...unknown.filter((key) => !asked.includes(key)).map(legendEntry));
+  $("chooser-rest").hidden = unknown.length < 2;
+  $("chooser-rest").control.replaceChildren(...meanings());
 }
+
+function meanings() {
+  return [new Option("?", ""), ...[...setup.art.names, "nothing"].map((name) => new Option(name))];
+}
+
+const legendBoxes = () => [...$("chooser-legend").querySelectorAll("select")];
 
 /** Lets the designer say which tile a strange symbol or number is. */
 function legendEntry(key) {
-  const options = [new Option("?", ""), ...[...setup.art.names, "nothing"].map((name) => new Option(name))];
-  const select = element("select", { name: key }, ...options);
-  select.onchange = () => {
-    const others = Object.entries(opening.legend).filter(([other]) => other !== key);
-    opening.legend = Object.fromEntries(select.value ? [...others, [key, select.value]] : others);
-    return rereadChosen();
-  };
-  return element("label", {}, `${key} is`, select);
+  return element("label", {}, `${key} is`, element("select", { name: key, onchange: takeLegend }, ...meanings()));
+}
+
+function takeLegend() {
+  const answered = legendBoxes().filter((box) => box.value);
+  opening.legend = Object.fromEntries(answered.map((box) => [box.name, box.value]));
+  return rereadChosen();
+}
+
+function fillLegend({ target }) {
+  for (const box of legendBoxes()) box.value ||= target.value;
+  return takeLegend();
 }
 
 const rereadChosen = oneAtATime(async () => {
@@ -114,6 +126,7 @@ function connectFiles() {
     event.preventDefault();
     return $("chooser").open ? addFiles(dropped) : openFiles(dropped);
   };
+  $("chooser-rest").onchange = fillLegend;
   $("another").onclick = showChooser;
   $("chooser-level").onchange = () => {
     opening.number = Number($("chooser-level").value);
