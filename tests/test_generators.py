@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from test_forecast import FINISHED, two_keys
+from test_forecast import FINISHED, random_policy, two_keys
 
 import whyrl
 from whyrl.levels import overlays, paths
@@ -163,6 +163,18 @@ def test_a_run_that_is_going_nowhere_stops_soon_and_says_why(name, settings, cau
     episode = next(episode for episode in episodes if episode.outcome != "It finished the level.")
     assert cause in episode.outcome
     assert len(episode) < (1000 if name == "zelda" else 80)
+
+
+@pytest.mark.parametrize(("odds", "locked", "steps"), [(-30, False, 200), (-7, True, 200), (-7, False, 700)])
+def test_at_its_own_task_an_agent_may_dawdle_while_it_can_still_change_something(odds, locked, steps):
+    wanderer = random_policy("zelda-turtle", [0.0] * 4 + [-50.0] * 7 + [odds])  # It may place a spider.
+    episode = whyrl.record(wanderer, level=two_keys(), locks=np.eye(7, 11) > 0 if locked else None, steps=700)
+    assert len(episode) == steps
+
+
+def test_a_run_that_fills_its_memory_says_so(generator, monkeypatch):
+    monkeypatch.setattr("whyrl.play.design.MAX_BYTES", 3 * whyrl.record(generator, steps=1).observations.nbytes)
+    assert whyrl.record(generator, size=(7, 11)).outcome.startswith("It was stopped after 3 steps, which fill")
 
 
 def test_requests_that_do_not_fit_are_refused(generator):

@@ -1,6 +1,7 @@
 """Each trainer learns a toy task in seconds, exports what it learnt, and resumes."""
 
 import shutil
+from unittest.mock import Mock
 
 import gymnasium
 import numpy as np
@@ -10,8 +11,10 @@ from conftest import ROOT
 from networks import brief_of, close
 
 import whyrl
+from whyrl.cli import train as command
 from whyrl.loaders import agent_file
 from whyrl.train import dqn, run
+from whyrl.train.precision import mixed_precision
 from whyrl.train.replay import Replay
 
 TINY = {"envs": 4, "rollout": 8, "batch": 16, "hidden": 4, "rules": {"size": (3, 3)}, "games": 2}
@@ -149,3 +152,36 @@ def test_an_interrupted_atari_run_keeps_its_progress(tmp_path, monkeypatch):
     score = run.train("space_invaders", tmp_path / "a.safetensors", games=1, **settings)
     assert steps == [64, 128, 192, 192, 256]
     assert whyrl.record(tmp_path / "a.safetensors", seed=1_000_000, frames=False).rewards.sum() == score["mean"]
+
+
+def test_a_resumed_run_stores_the_steps_that_were_trained(tmp_path):
+    path = tmp_path / "a.safetensors"
+    shutil.copy(ROOT / "tests/data/training-v1.checkpoint", f"{path}.checkpoint")
+    run.train("zelda-turtle", path, steps=32, **TINY)
+    assert " --steps 64 " in whyrl.load(path).metadata["command"]
+
+
+def test_an_interrupted_generator_goes_on_and_keeps_its_command(tmp_path, monkeypatch, capsys):
+    path, settings = tmp_path / "a.safetensors", {"steps": 50, "width": 4, "layers": 1, "games": 1}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(run.scores, "measure", Mock(side_effect=KeyboardInterrupt))
+        run.train("binary-controllable", path, **settings)
+    run.train("binary-controllable", path, **settings)
+    assert "Going on from step" in capsys.readouterr().out
+    assert whyrl.load(path).metadata["command"].startswith("whyrl train binary-controllable --steps 50 --set width=4")
+
+
+def test_training_needs_no_onednn(monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    monkeypatch.setattr(torch.ops, "mkldnn", None)
+    with mixed_precision(torch.device("cpu")) as dtype:
+        assert dtype == torch.float32
+
+
+def test_the_command_names_the_agent_after_the_game_and_replaces_none(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    quick = {"steps": 1, "games": 1, "settings": ["width=4"]}
+    command.train("binary-controllable", **quick)
+    assert whyrl.load("binary-controllable.safetensors").metadata["score"]["episodes"] == 1
+    with pytest.raises(whyrl.WhyrlError, match="exists already"):
+        command.train("binary-controllable", **quick)

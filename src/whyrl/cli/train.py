@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from whyrl.cli import options as o
+from whyrl.core.errors import WhyrlError
 
 
 def train(
@@ -15,7 +16,9 @@ def train(
             help="An Atari game, a level environment such as zelda-turtle or zelda-controllable, or a .toml game."
         ),
     ],
-    output: Annotated[Path, Option("--output", "-o", help="A .safetensors file.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A .safetensors file. [default: named after the game]")
+    ] = None,
     steps: Annotated[int | None, Option(help="Steps to train for. [default: as for the bundled agents]")] = None,
     seed: o.Seed = 0,
     criterion: o.Criteria = None,
@@ -30,8 +33,17 @@ def train(
     """Train an agent. After an interruption, the same command goes on from the last checkpoint."""
     from whyrl.train.run import train
 
+    output = output or _named_after(game)
     rules = o.level_settings(criterion, weight)
     if size:
         rules["size"] = [int(side) if side.isdigit() else side for side in size.lower().split("x")]
     chosen = {**o.pairs(settings), "seed": seed, **({} if steps is None else {"steps": steps})}
     print(f"Score: {train(game, output, rules=rules, games=games, device=device, **chosen)}\nWrote {output}")
+
+
+def _named_after(game: str) -> Path:
+    """An agent may have taken hours, so one is replaced only when it is named."""
+    path = Path(f"{Path(game).stem}.safetensors")
+    if path.exists():
+        raise WhyrlError(f"{path} exists already. Name the file to write with -o, which may also replace it.")
+    return path

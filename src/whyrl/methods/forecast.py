@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from whyrl.core.reason import Part, Reason
-from whyrl.levels.blocks import indefinite
 from whyrl.levels.checklist import Check, checklist
 from whyrl.levels.game import EMPTY, WALL, Cell
 from whyrl.levels.goal import gaps
 from whyrl.levels.level import Level
+from whyrl.levels.nouns import indefinite
 from whyrl.levels.words import change_text, clause, errand_text, percent, place_text, tile_text
 from whyrl.methods.query import Arrays, Query
 from whyrl.play.foresight import Forecast, Foresight
@@ -79,7 +79,7 @@ class Intent:
         since = f", since {clause(helped.sentence)}" if helped else ""
         sentences = [f"{self._aim()} ({percent(self.chance)}){since}.", outcome]
         if self.forecast.steps > SLOW:
-            sentences.append(f"It is in no hurry: its next change is {self.forecast.steps:,.3g} steps away on average.")
+            sentences.append(f"It is in no hurry: its next change is {_roughly(self.forecast.steps)} steps away.")
         if not self.faults:
             sentences.insert(0, "The level is finished, so a run would stop here.")
         return self._with_dependence(" ".join(sentences), helped)
@@ -172,6 +172,10 @@ class Intent:
         after = goal.after(self.tiles, stats, order, np.where(self.tiles.flat[order] == EMPTY, WALL, EMPTY))
         harmless = (np.add(*gaps(after, goal.ranges)) <= np.add(*gaps(stats, goal.ranges))).all(1)
         return [(row, column) for row, column in every[order[harmless, 0]][:CANDIDATES].tolist()]
+
+
+def _roughly(number: float) -> str:
+    return "over a million" if number > 1e6 else f"about {float(f'{number:.2g}'):,.0f}"
 
 
 def _worsens(before: Check, after: Check) -> bool:

@@ -32,6 +32,8 @@ FINISHED = "It finished the level."
 SPENT = "It used up its changes or steps before finishing the level."
 LOOPING = "It is stuck in a loop: always taking its best action, it came back to a state it had been in."
 STALLED = "It was stopped, as the level had come no nearer to its criteria in {:,} steps."
+STOPPED = "It was stopped after {:,} steps."
+FULL = "It was stopped after {:,} steps, which fill the 4 GB that a run may take. Go on with level=episode.levels[-1]."
 LOCKED = "Every tile is locked, so it can change nothing."
 
 
@@ -44,15 +46,17 @@ def designs_levels(agent: Agent, source: Any = None) -> Representation | None:
 class LevelWorld:
     """One level environment, seen through the agent's own window. It keeps every level on the way."""
 
-    def __init__(self, view: Representation, env: Env, start: Level | None, seed: int, locks: Any = None) -> None:
+    def __init__(
+        self, agent: Agent, view: Representation, env: Env, start: Level | None, seed: int, locks: Any = None
+    ) -> None:
         inner = env.unwrapped
         if not isinstance(inner, LevelEnv) or inner.view.env_id != view.env_id:
             raise WhyrlError(f"The environment is {inner}, but the agent was made for {view.env_id}.")
         env.reset(seed=seed, options={"level": start})
         self.env, self.inner, self.levels, self.outcome = env, inner, [inner.level], ""
-        view = replace(view.for_level(inner.level), rules=inner.boards.rules)
-        self.sensor = Tiles.of(view.asked(locks=locks).starting_from(inner.level.tiles))
-        self.progress = Progress(view, self._shortfall())
+        view = replace(view.for_level(inner.level), rules=inner.boards.rules).asked(locks=locks)
+        self.sensor = Tiles.of(view.starting_from(inner.level.tiles))
+        self.progress = Progress(agent, view, self._shortfall())
         self.loops: Loops | None = None
 
     def watch_for_loops(self) -> None:
@@ -73,7 +77,7 @@ class LevelWorld:
             self.outcome = LOCKED
         elif self.loops and self.loops.closed_by(level.tiles, level.position):
             self.outcome = LOOPING
-        elif self.progress.stalled_at(self._shortfall()):
+        elif self.progress.stalled_at(level, self._shortfall()):
             self.outcome = STALLED.format(self.progress.patience)
         return Result(np.array([float(reward)]), np.array([solved or spent]), np.array([not self.outcome]))
 
@@ -99,9 +103,10 @@ def design(
     elif settings:
         raise WhyrlError(f"Give {', '.join(settings)} to the environment when you make it.")
     with opened(source, agent.preprocessing) as env:
-        world = LevelWorld(view, env, level, seed, locks)
+        world = LevelWorld(agent, view, env, level, seed, locks)
         player, first = agent.meet(world.sensor.episode(world.levels))
-        limit = min(steps or MAX_STEPS, MAX_STEPS, MAX_BYTES // first.observations.nbytes)
+        room = MAX_BYTES // first.observations.nbytes
+        limit = min(steps or MAX_STEPS, MAX_STEPS, room)
         habit = Habit.of(player.actions, seed, greedy, epsilon)
         if habit.greedy and not habit.epsilon:
             world.watch_for_loops()
@@ -110,7 +115,7 @@ def design(
         origin = {**first.origin, "agent": agent.name, "design": set_up, **habit.settings()}
         first = first.changed(seed=seed, origin=origin)
         episode = collect(first, track(islice(rollout(player, world, habit), limit), "Designing"))
-    outcome = world.outcome or f"It was stopped after {limit:,} steps."
+    outcome = world.outcome or (FULL if limit == room else STOPPED).format(limit)
     if world.outcome not in ("", FINISHED, LOCKED):
         outcome = f"{outcome} {causes(player, world.sensor.view, world.levels[-1], greedy=habit.greedy)}".strip()
     return episode.changed(levels=world.levels, outcome=outcome)
@@ -127,7 +132,7 @@ def redesign(agent: Agent, episode: Episode, env: Any = None) -> Iterator[LevelW
     if env is None or isinstance(env, str):
         env = _level_env(view, env or OwnEnv(view), {"change_percentage": set_up["change_percentage"]})
     with opened(env, agent.preprocessing) as made:
-        yield LevelWorld(view, made, start, episode.seed)
+        yield LevelWorld(agent, view, made, start, episode.seed)
 
 
 def _sized(view: Representation, level: Any, size: Any) -> Representation:

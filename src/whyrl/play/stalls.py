@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from whyrl.agent.agent import Agent
 from whyrl.agent.blueprint import Blueprint
 from whyrl.agent.player import Player
 from whyrl.core.batches import ONLY
@@ -16,22 +17,42 @@ from whyrl.play.foresight import Foresight
 from whyrl.sensors import Tiles
 
 NAMED_LOCKS = 3
+# Steps without progress: the least, and so many for each cell. A turtle has to walk there, and a narrow agent to wait.
+PATIENCE = {"controllable": (40, 0.5), "wide": (100, 1), "turtle": (200, 1), "narrow": (300, 4)}
+FROZEN = 20_000  # Expected steps until the next change.
 
 
 class Progress:
-    """Notices when a level has come no nearer to its goal for longer than a working agent ever needs."""
+    """Notices when a run is going nowhere, which starts with the level coming no nearer to its goal for a while.
 
-    def __init__(self, view: Representation, shortfall: float) -> None:
-        rows, columns = view.rules.size
-        cells = rows * columns
-        self.patience = max(40, cells // 2) if view.wide else max(300, 2 * cells)  # A cursor has to get there first.
-        self._least, self._idle = shortfall, 0
+    At the very task that it was trained for, a narrow, turtle or wide agent may dawdle for a thousand steps and still
+    finish. There it is stopped only once the forecast says that it has all but stopped changing things.
+    """
 
-    def stalled_at(self, shortfall: float) -> bool:
-        """Give it the shortfall after every step."""
+    def __init__(self, agent: Agent, view: Representation, shortfall: float) -> None:
+        self.agent, self.view, self._least, self._idle = agent, view, shortfall, 0
+        cells = view.rules.size[0] * view.rules.size[1]
+        least, steps_a_cell = PATIENCE[view.representation]
+        self.patience = max(least, int(steps_a_cell * cells))
+
+    def stalled_at(self, level: Level, shortfall: float) -> bool:
+        """Give it the level after every step."""
         self._idle = 0 if shortfall < self._least else self._idle + 1
         self._least = min(self._least, shortfall)
-        return self._idle >= self.patience
+        if not self._idle or self._idle % self.patience:
+            return False
+        return not self._may_dawdle() or self._is_frozen(level)
+
+    def _may_dawdle(self) -> bool:
+        view = self.view
+        untrained = scope_of(self.agent, view).departures(view.rules, view.rules.ranges)
+        return not (view.controllable or view.locked or untrained)
+
+    def _is_frozen(self, level: Level) -> bool:
+        if self.agent.memory:
+            return False
+        player, _ = self.agent.meet(Tiles.of(self.view).episode([level]))
+        return Foresight(player, self.view).forecast(level.tiles, level.position).steps > FROZEN
 
 
 def causes(player: Player, view: Representation, level: Level, *, greedy: bool) -> str:

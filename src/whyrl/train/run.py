@@ -80,10 +80,10 @@ def train(
     checkpoint = Path(f"{path}.checkpoint")
     job = json.dumps([description, {**asdict(trainer.settings), "steps": None}])
     if checkpoint.exists():
-        _resume(trainer, checkpoint, job)
+        trained = _resume(trainer, checkpoint, job)
         print(f"Going on from step {trainer.step:,}.")
-        if trainer.step > trainer.settings.steps:
-            settings = {**settings, "steps": trainer.step}  # The stored command says what was really trained.
+        if trained > trainer.settings.steps:
+            settings = {**settings, "steps": trained}  # The stored command says what was really trained.
     first, saved = trainer.step, time.monotonic()
     for _ in track(trainer.rounds(), "Training", -((first - trainer.settings.steps) // trainer.settings.round_steps)):
         if trainer.step >= trainer.settings.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
@@ -161,11 +161,13 @@ def _save(trainer: Trainer, path: Path, job: str) -> None:
     tensors = {f"network/{name}": tensor.clone() for name, tensor in trainer.network.state_dict().items()}
     for number, state in trainer.optimiser.state_dict()["state"].items():
         tensors |= {f"{number}/{name}": tensor for name, tensor in state.items()}
-    metadata = {"format": CHECKPOINT, "format_version": str(VERSION), "job": job, "step": str(trainer.step)}
+    metadata = {"format": CHECKPOINT, "format_version": str(VERSION), "job": job}
+    metadata |= {"step": str(trainer.step), "steps": str(trainer.settings.steps)}
     agent_file.write_tensors(path, tensors, metadata)
 
 
-def _resume(trainer: Trainer, path: Path, job: str) -> None:
+def _resume(trainer: Trainer, path: Path, job: str) -> int:
+    """Returns how many of its run's steps are done. A last round may have gone a little beyond them."""
     with reading(path, "a training checkpoint", MAX_BYTES), safe_open(path, "pt") as file:
         metadata = file.metadata()
         groups: dict[str, dict[str, Tensor]] = {}
@@ -184,3 +186,4 @@ def _resume(trainer: Trainer, path: Path, job: str) -> None:
                 for name, value in state.items()
             }
         trainer.step = int(metadata["step"])
+        return min(trainer.step, int(metadata.get("steps", trainer.step)))
