@@ -116,6 +116,12 @@ def test_it_says_so_when_nothing_avoids_a_loss_or_nothing_is_lost():
     assert str(whyrl.mistakes(agent, whyrl.record(agent, greedy=True))) == "It lost no life, point or game."
 
 
+def test_it_says_so_when_time_runs_out(monkeypatch):
+    monkeypatch.setattr("whyrl.answers.reviewing.SEARCH_SECONDS", -1)
+    agent = driver(Road)
+    assert "too slow to try other actions" in str(whyrl.mistakes(agent, whyrl.record(agent, greedy=True)))
+
+
 @pytest.mark.parametrize(
     ("usual", "failures", "successes"),
     [(1, [1, 0, -1], [100]), (0, [0, -1], [1, 0.2]), (-1, [-100], [-1, 0, 20]), (-0.01, [-1], [1, -0.01])],

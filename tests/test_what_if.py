@@ -13,6 +13,7 @@ from torch import nn
 
 import whyrl
 from whyrl import WhyrlError
+from whyrl.answers.branching import replay_of
 from whyrl.atari.sticky import Sticky
 from whyrl.play.emulator import kept
 from whyrl.play.moves import Moves
@@ -136,6 +137,32 @@ def test_what_cannot_be_played_again_is_refused():
             whyrl.what_if(agent, source, step, 0, **options)
     with pytest.raises(WhyrlError, match="cannot make by name"):
         whyrl.what_if(replace(agent, env=None), episode.changed(env="this:Game-v0"), 5, 0)
+
+
+class Tiring(Corridor):
+    """Each game since the seed has its first gust later, which shows only then."""
+
+    def reset(self, *, seed=None, options=None):
+        self.games = 0 if seed is not None else self.games + 1
+        return super().reset(seed=seed)
+
+    def look(self):
+        return super().look() * [1, self.time >= 25 + self.games]
+
+
+@pytest.mark.parametrize(("game", "replayed"), [(Corridor, 5), (Tiring, 95)])
+def test_a_search_starts_at_its_own_game_only_if_that_game_repeats(game, replayed):
+    agent = likes(0, 0, 0, 1, env=game)
+    replay = replay_of(agent, whyrl.record(agent, steps=120, epsilon=0.5)[40:], None)
+
+    def future(**options):
+        with replay.at(55, **options) as world:
+            return [world.env.step(1)[0] for _ in range(24)]
+
+    assert np.array_equal(future(), future(from_seed=True))
+    before = replay.replayed
+    future()
+    assert replay.replayed - before == replayed
 
 
 def test_atari_repeats_with_sticky_actions_in_any_order(rng):

@@ -42,7 +42,10 @@ class Search:
             for opening in self._openings(step):
                 if monotonic() > deadline:
                     return Loss(kind, lost_at, searched)
-                if (attempt := self._attempt(step, opening)).avoids:
+                attempt = self._attempt(step, opening)
+                if attempt.avoids and not self.replay.emulator:
+                    attempt = self._attempt(step, opening, proof=True)
+                if attempt.avoids:
                     return self._mistake(attempt, searched + 1)
         return Loss(kind, lost_at, lost_at + 1 - earliest)
 
@@ -62,14 +65,15 @@ class Search:
             once = others[np.sort(np.unique(moves[step, others], return_index=True)[1])]
         return [np.array([other] * hold) for hold in HOLDS for other in (others if hold > 1 else once)]
 
-    def _attempt(self, step: int, opening: np.ndarray, *, films: bool = False) -> "Attempt":
-        """Played alone, just as `what_if` plays it."""
-        replay, lives = self.replay, self.replay.episode.lives
+    def _attempt(self, step: int, opening: np.ndarray, *, proof: bool = False) -> "Attempt":
+        """Played alone, as `what_if` plays it. A `proof` also takes no shortcut from the seed, and draws its frames."""
+        replay, lives, before = self.replay, self.replay.episode.lives, self.replay.replayed
+        films = proof and bool(replay.episode.screens)
         attempt = Attempt(step, opening, self.setback.stop, self, None if lives is None else lives[step], films)
-        play(replay, [attempt], frames=films)
+        play(replay, [attempt], frames=films, from_seed=proof)
         self.spent += len(attempt.rewards) - (1 - HELD_COST) * min(len(opening), len(attempt.rewards))
         if not replay.emulator:
-            self.spent += REPLAY_COST * (replay.episode.first_step + step)
+            self.spent += REPLAY_COST * (replay.replayed - before)
         return attempt
 
     def _mistake(self, escape: "Attempt", searched: int) -> Loss:
@@ -90,14 +94,10 @@ class Search:
         )
 
     def _frames(self, escape: "Attempt") -> Frames | None:
-        """Drawing is slow, so any environment but the emulator draws only now, as it plays the escape again."""
         screens = self.replay.episode.screens
         if not screens:
             return None
-        if self.replay.emulator:
-            pictures = [frame.colours() for frame in escape.raw_frames]
-        else:
-            pictures = self._attempt(escape.step, escape.opening, films=True).pictures
+        pictures = escape.pictures or [frame.colours() for frame in escape.raw_frames]
         return colour_frames([screens[escape.step], *pictures]) if pictures else None
 
 

@@ -54,7 +54,7 @@ class Emulator:
             actions.append(step.actions[0])
             self._keep(len(actions), recent=False)
             yield step
-        self._path, self.world.notes = np.array(actions), False
+        self._path, self.world.notes, self.world.restart = np.array(actions), False, False
         _remember(self)
 
     def mark(self) -> Any:

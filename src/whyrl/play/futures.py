@@ -44,11 +44,11 @@ class Future:
         return True
 
 
-def play(replay: Replay, futures: Sequence[Future], *, frames: bool = False) -> None:
+def play(replay: Replay, futures: Sequence[Future], *, frames: bool = False, from_seed: bool = False) -> None:
     width = WIDEST if replay.emulator else 1
     for start in range(0, len(futures), width):
         some = futures[start : start + width]
-        with replay.at(some[0].step, frames=frames) as game:
+        with replay.at(some[0].step, frames=frames, from_seed=from_seed) as game:
             fork = _Fork(replay, game, some)
             fork.open_blindly()
             deque(fork.steps() if fork.going else (), maxlen=0)
@@ -60,7 +60,7 @@ def recorded(replay: Replay, future: Future, *, frames: bool) -> Episode:
     origin = {**replay.episode.origin, "agent": replay.agent.name, "greedy": True, "epsilon": 0.0, "branched": True}
     origin.pop("notes", None)  # They were about the episode's own score.
     first = replay.episode[future.step : future.step + 1].changed(**unknown, outcome="", origin=origin)
-    with replay.at(future.step, frames=frames) as game, _taking_notes(game, frames):
+    with replay.at(future.step, frames=frames, from_seed=True) as game, _taking_notes(game, frames):
         episode = collect(first, _Fork(replay, game, [future]).steps())
     if isinstance(game, LevelWorld):
         return episode.changed(levels=game.levels[first.first_step :], outcome=game.outcome)

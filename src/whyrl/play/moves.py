@@ -19,8 +19,8 @@ from whyrl.play.replay import Game, Replay
 UNKNOWN = -1
 LAG = 3  # Steps within which a difference must show, or die away.
 # Without snapshots each answer replays the run, so a sample first shows whether this game has equal moves at all.
-SAMPLE_FROM, SAMPLE_STEPS, SAMPLE_ACTIONS, SAMPLE_SECONDS = 96, 24, 8, 10
-MOST_REPLAYED = 200_000  # Steps, after which the remaining actions count as different.
+SAMPLE_FROM, SAMPLE_STEPS, SAMPLE_ACTIONS, SAMPLE_SECONDS = 96, 24, 8, 5
+MOST_REPLAYED, MOST_SECONDS = 500_000, 30  # After so many steps or so long, the remaining actions count as different.
 MOST_TRACES = 128
 
 
@@ -43,7 +43,7 @@ class Moves:
         self.known = np.full(self.shape, UNKNOWN, np.int32)  # All that has been worked out.
         self._traces: dict[tuple[int, int], list[_After]] = {}
         self._axes = [np.broadcast_to(axis, self.shape) for axis in np.indices(self.shape, sparse=True)]
-        self._replayed, self._lock = 0, RLock()
+        self._replayed, self._seconds, self._lock = 0, 0.0, RLock()
         self.learn_from(episode)
 
     @classmethod
@@ -97,18 +97,20 @@ class Moves:
             return False
         if self._replay.emulator:
             return True
-        return self._has_equal_moves and self._replay is not None and self._replayed < MOST_REPLAYED
+        return self._has_equal_moves and self._replay is not None and self._within(MOST_SECONDS)
+
+    def _within(self, seconds: float) -> bool:
+        return self._replayed < MOST_REPLAYED and self._seconds < seconds
 
     @cached_property
     def _has_equal_moves(self) -> bool:
-        deadline = monotonic() + SAMPLE_SECONDS
         for step, action in self._sample():
             if self.known[step, action] == UNKNOWN:
                 self._work_out(step, action)
             known = self.known[step][self.known[step] != UNKNOWN]
             if len(set(known)) < len(known):
                 return True
-            if self._replay is None or monotonic() > deadline or self._replayed > MOST_REPLAYED:
+            if self._replay is None or not self._within(SAMPLE_SECONDS):
                 break
         return False
 
@@ -150,7 +152,7 @@ class Moves:
                 trace.append(_seen(replay, game, replay.episode.rewards[step + depth], last=False))
         elif depth == len(trace):
             following = replay.actions[np.arange(step + 1, step + LAG).clip(max=len(self) - 1)]
-            actions = [action, *following]
+            actions, before, start = [action, *following], replay.replayed, monotonic()
             with replay.at(step) as game:
                 if replay.emulator and trace:
                     replay.emulator.restore(trace[-1].mark)
@@ -158,7 +160,8 @@ class Moves:
                 for number in [depth] if replay.emulator else range(LAG):
                     if not (trace and trace[-1].last):
                         trace.append(_played(replay, game, actions[number:]))
-            self._replayed += replay.episode.first_step + step + 1
+            self._replayed += replay.replayed - before + LAG
+            self._seconds += monotonic() - start
         return trace[depth]
 
 

@@ -1,7 +1,8 @@
 """An episode's own game, put back to any of its steps, and checked against what was recorded."""
 
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import isclose
 from typing import Any
 
@@ -27,7 +28,11 @@ class CannotReplay(WhyrlError):
 
 
 class Replay:
-    """Atari is restored from snapshots. Any other environment is made anew, and given the same seed and actions."""
+    """Atari is restored from snapshots. Any other environment is made anew, and given the same seed and actions.
+
+    To reach a late step from the seed is slow. So a search may begin at that step's own game, with the environment's
+    random generator as it was then, once all of that game has been seen to repeat that way.
+    """
 
     def __init__(self, player: Player, episode: Episode, env: Any = None) -> None:
         """`episode` has met the `player`."""
@@ -44,16 +49,18 @@ class Replay:
         self._source = env if episode.levels or env is not None else _source_of(self.agent, episode)
         self._preprocessing = episode.preprocessing or self.agent.preprocessing
         self._checked = 0  # Steps before this were compared once. After that, only the step arrived at is.
+        self._generators: dict[int, Any] = {}  # By the number of a game's first step: the state before its reset.
+        self._repeats: dict[int, bool] = {0: True}  # Whether that game repeats from there.
+        self.replayed = 0  # Steps, in all, that were played to get somewhere.
         game = atari_game(self._source)
         self.emulator: Emulator | None = emulator(self.agent, game, self._preprocessing, self.seed) if game else None
 
     @contextmanager
-    def at(self, step: int, *, frames: bool = False) -> Iterator[Game]:
+    def at(self, step: int, *, frames: bool = False, from_seed: bool = False) -> Iterator[Game]:
         """The game just before the action at `step`. It stops when that game ends."""
-        with self._reached(self.episode.first_step + step, frames) as game:
+        number = self.episode.first_step + step
+        with self._reached(0 if from_seed or self.emulator else self._shortcut(number), number, frames) as game:
             self._check(game, step)
-            if isinstance(game, GymWorld):
-                game.restart = False
             yield game
 
     def endings(self) -> Iterator[tuple[int, Game, Result]]:
@@ -62,7 +69,7 @@ class Replay:
         lasts = {len(episode) - 1, *([] if episode.ends is None else np.flatnonzero(episode.ends).tolist())}
         stretches = [[last] for last in sorted(lasts)] if self.emulator else [range(len(episode))]
         for steps in stretches:
-            with self.at(steps[0]) as game:
+            with self.at(steps[0], from_seed=True) as game:
                 if isinstance(game, LevelWorld) and self.all_best:
                     watch_from(game, 0)
                 for step in steps:
@@ -76,40 +83,70 @@ class Replay:
         origin = self.episode.origin
         return bool(origin.get("greedy")) and not origin.get("epsilon") and not origin.get("branched")
 
+    def _shortcut(self, number: int) -> int:
+        """Where to begin, to reach the step of that number."""
+        first, ends = self.episode.first_step, self.episode.ends
+        if self.episode.levels or ends is None or not (first or ends[:number].any()):
+            return 0
+        if self._checked < len(self.episode):
+            deque(self.endings(), maxlen=0)
+        start = max(start for start in [0, *self._generators] if start <= number)
+        if start not in self._repeats:
+            self._repeats[start] = all([self._generators[start], *self._repeats.values()]) and self._repeats_from(start)
+        return start if self._repeats[start] else 0
+
+    def _repeats_from(self, start: int) -> bool:
+        with suppress(CannotReplay), self._anew(start, frames=False) as game:
+            for number in range(start, len(self._path)):
+                if self._advance(game, number, compare=True).ends[0]:
+                    break
+            return True
+        return False
+
     @contextmanager
-    def _reached(self, number: int, frames: bool) -> Iterator[Game]:
+    def _reached(self, start: int, number: int, frames: bool) -> Iterator[Game]:
         if self.emulator:
             with self.emulator.after(self._path[:number], self._advance) as world:
                 yield world
             return
-        with self._anew(frames) as game:
-            for earlier in range(number):
+        with self._anew(start, frames=frames) as game:
+            for earlier in range(start, number):
                 self._advance(game, earlier)
             yield game
 
     @contextmanager
-    def _anew(self, frames: bool) -> Iterator[Game]:
+    def _anew(self, start: int, *, frames: bool) -> Iterator[Game]:
         if self.episode.levels:
             with redesign(self.agent, self.episode, self._source) as level_world:
                 yield level_world
         else:
             with opened(self._source, self._preprocessing, render=frames) as env:
-                yield GymWorld(self.agent, env, self.seed)
+                world = GymWorld(self.agent, env, self.seed)
+                if start:
+                    world.env.np_random.bit_generator.state = self._generators[start]
+                    world.observation, world.info = world.env.reset()
+                yield world
 
-    def _advance(self, game: Game, number: int) -> Result:
+    def _advance(self, game: Game, number: int, *, compare: bool = False) -> Result:
         """Play the recorded action. Its `number` counts from the seed, which a slice's steps do not."""
         step, rewards, ends = number - self.episode.first_step, self.episode.rewards, self.episode.ends
-        if isinstance(game, GymWorld):
-            game.restart = True
-        if step < self._checked:
-            return game.step(self._path[number : number + 1])
+        if step < (0 if compare else self._checked):
+            return self._step(game, number)
         self._check(game, step)
-        result = game.step(self._path[number : number + 1])
+        result = self._step(game, number)
         if rewards is not None and not isclose(result.rewards[0], rewards[step], rel_tol=1e-6):
             raise self._strayed(f"gave the reward {result.rewards[0]:g} and not {rewards[step]:g} at step {step}")
         if ends is not None and result.ends[0] != ends[step]:
             raise self._strayed(f"{'ended' if result.ends[0] else 'did not end'} at step {step}")
-        self._checked = step + 1
+        self._checked = max(self._checked, step + 1)
+        return result
+
+    def _step(self, game: Game, number: int) -> Result:
+        self.replayed += 1
+        result = game.step(self._path[number : number + 1])
+        if isinstance(game, GymWorld) and result.ends[0]:
+            self._generators.setdefault(number + 1, _generator_of(game))
+            game.observation, game.info = game.env.reset()
         return result
 
     def _check(self, game: Game, step: int) -> None:
@@ -123,6 +160,12 @@ class Replay:
             "followed would be true of this episode. Give env= the environment as it was set up then, and have it "
             "draw all its chances from the seed that reset() is given."
         )
+
+
+def _generator_of(game: GymWorld) -> Any:
+    """Its state, or None from an environment that has put something else in its place."""
+    generator = game.env.np_random
+    return generator.bit_generator.state if isinstance(generator, np.random.Generator) else None
 
 
 def watch_from(game: LevelWorld, first: int) -> None:
