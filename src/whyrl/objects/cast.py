@@ -11,8 +11,9 @@ from whyrl.atari.screens import Film
 from whyrl.core.episode import Episode
 from whyrl.objects.films import film_of, game_of, survey_of
 from whyrl.objects.hiding import Hider
-from whyrl.objects.kinds import Kinds, Thing, listed
-from whyrl.objects.survey import READOUT, Survey
+from whyrl.objects.kinds import Kinds
+from whyrl.objects.survey import FIXED, Survey
+from whyrl.objects.things import Thing, listed
 from whyrl.objects.watching import Watcher
 
 BURSTS, BURST = 48, 3  # Kinds are learnt from this many runs of this many frames.
@@ -61,9 +62,9 @@ def _watch(film: Film, watcher: Watcher) -> tuple[list[Thing], list[tuple[np.nda
 
 
 def _sprite(thing: Thing, paints: np.ndarray, screen: np.ndarray, palette: np.ndarray) -> np.ndarray:
-    """A readout keeps its background."""
+    """A readout or a backdrop keeps its background."""
     colours = palette[screen[thing.top : thing.bottom, thing.left : thing.right]]
-    opacity = np.full(colours.shape[:2], 255 if thing.role == READOUT else 0, np.uint8)
+    opacity = np.full(colours.shape[:2], 255 if thing.role in FIXED else 0, np.uint8)
     own = paints[thing.start : thing.start + thing.area]
     opacity[own["row"] - thing.top, own["column"] - thing.left] = 255
     return np.dstack([colours, opacity])

@@ -7,7 +7,8 @@ import numpy as np
 from whyrl.atari.env import AtariEnv
 from whyrl.atari.screens import Frame
 from whyrl.core.preprocessing import SIZE
-from whyrl.objects.kinds import Kinds, listed
+from whyrl.objects.kinds import Kinds
+from whyrl.objects.things import listed
 from whyrl.objects.watching import Watcher
 
 

@@ -2,53 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, unknown
 from whyrl.objects.known import DRIVING, KNOWN, Name
-from whyrl.objects.survey import CROWD, READOUT
+from whyrl.objects.survey import BACKDROP, FIXED, READOUT
+from whyrl.objects.things import NOUNS, Form, Thing
 from whyrl.objects.words import COLOUR_WORDS, Box, Mention, colour_word, place, place_from
-
-NOUNS = ("dot", "dots", "line", "block", "shape")
-Form = tuple[str, int]  # A noun, and a colour or a readout's number.
-
-
-class Thing(NamedTuple):
-    """A row of a table of things."""
-
-    track: int
-    shape: int
-    top: int
-    left: int
-    bottom: int
-    right: int
-    area: int
-    start: int
-    colour: int
-    role: int
-
-    @property
-    def box(self) -> tuple[int, int, int, int]:
-        return self.top, self.left, self.bottom, self.right
-
-    @property
-    def form(self) -> Form:
-        short, long = sorted((self.bottom - self.top, self.right - self.left))
-        if self.role == READOUT:
-            return "display", self.shape
-        if self.role == CROWD:
-            return "dots", self.colour
-        if long <= 4:
-            return "dot", self.colour
-        if self.area >= 0.95 * short * long:
-            return "line" if short <= 2 else "block", self.colour
-        return "shape", self.colour
-
-
-def listed(things: np.ndarray) -> list[Thing]:
-    return list(map(Thing._make, things[list(Thing._fields)].tolist()))
 
 
 class Kinds:
@@ -63,7 +25,7 @@ class Kinds:
         self._palette, self._size, self.game = palette.tolist(), size, game
         self._rules: dict[Hashable, Name | None] = {}
         things = list(things)
-        strangers = [thing for thing in things if self._rule(thing) is None]
+        strangers = [thing for thing in things if thing.role not in FIXED and self._rule(thing) is None]
         self._by_form = self._named(_families(strangers), strangers)
         self._given: Mapping[str, str] = {}
         unmet = [f"{word} {noun}" for word in COLOUR_WORDS for noun in NOUNS] + [r.kind for r in KNOWN.get(game, ())]
@@ -87,8 +49,9 @@ class Kinds:
         noun = kind if rule or renamed else self._look(thing)
         where = place_from(box, player, driving=self.game in DRIVING) if player else place(box, self._size)
         name = rule.phrase if rule and not renamed else ""
-        if thing.role == READOUT:
-            return Mention.of_fixed(name or (f"the {noun} {where}" if rule else f"the {noun}"))
+        if thing.role in FIXED:
+            placed = thing.role == READOUT and not (rule or renamed)  # A display is called after its place already.
+            return Mention.of_fixed(name or (f"the {noun}" if placed else f"the {noun} {where}"))
         if name:
             return Mention(name, f"where {name} is" if self.is_player(thing) else name, f"Without {name} in view")
         return Mention.of(noun, where)
@@ -103,6 +66,8 @@ class Kinds:
 
     def _look(self, thing: Thing) -> str:
         noun = thing.form[0]
+        if thing.role == BACKDROP:
+            return noun
         if thing.role == READOUT:
             return f"{noun} {place(thing.box, self._size)}"
         return f"{colour_word(*self._palette[thing.colour])} {noun}"

@@ -17,7 +17,7 @@ class Name:
     colours: Container[int] = ANY
     tops: Container[int] = ANY
     areas: Container[int] = ANY
-    roles: Container[int] = ANY
+    roles: Container[int] = (MOVING, *STILL)
     phrase: str = ""  # For what needs no place to be told from the rest.
     player: bool = False  # Other things are placed from here.
 
@@ -48,7 +48,7 @@ KNOWN = {
         Name("score", tops=range(24), phrase="the score"),
         Name("own cannon", [196], range(180, 194), phrase="its own cannon", player=True),
         Name("lives", [246], range(180, 194), phrase="the number of lives"),
-        Name("shield", tops=range(150, 180)),
+        Name("shield", tops=range(150, 180), roles=ANY),
     ],
     "pong": [
         Name("score", tops=range(24), phrase="the score"),

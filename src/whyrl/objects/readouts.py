@@ -1,4 +1,7 @@
-"""Find the *readouts*: places whose content changes without moving, such as a score or a wall of bricks."""
+"""Find the places whose content changes without moving.
+
+A *readout* is one outside the play, such as a score. A *backdrop* is one within it, such as a wall of bricks.
+"""
 
 import cv2
 import numpy as np
@@ -6,48 +9,64 @@ import numpy as np
 from whyrl.atari.screens import UNKNOWN
 from whyrl.objects.sample import Sample, centres, commonest
 
-ANY_INK, NO_INK = 254, 253  # All that is drawn in a readout belongs to it, or only its scenery does.
+ANY_INK = 254  # All that is drawn in such a readout belongs to it.
 TALLEST, TALLEST_DIGITS = 40, 24
 TOP_MARGIN, BOTTOM_MARGIN = 34, 52  # Rows in which games put their panels.
+SCENE_CHANGE = 0.08  # The share of pixels that differs between two rooms or levels.
 
 
 def inks_of(sample: Sample) -> np.ndarray:
     """For each pixel, the colour of the figures that belong to its readout, or UNKNOWN outside all readouts."""
     occupied = sample.cover(sample.figures, sample.screen // 2) / len(sample.shown)
-    played = _played_rows(sample, occupied)
-    inks = _in_quiet_rows(sample, occupied, played)
-    lasting = sample.placed[sample.stays[sample.placed_look] & sample.often & played[sample.placed["top"], 0]]
+    travellers = _travellers(sample, occupied)
+    played = _grown(sample.cover(travellers).max(1, keepdims=True) > 0, 2, 0)  # For each row.
+    rows = np.arange(len(played))[:, None]
+    margins = (rows < TOP_MARGIN) | (rows >= len(rows) - BOTTOM_MARGIN)
+    inks = _in_quiet_rows(sample, occupied, played, margins)
+    lasting = sample.placed[sample.stays[sample.placed_look] & sample.often]
+    lasting = lasting[(played & margins)[lasting["top"], 0]]
     for colour in np.unique(lasting["colour"]):
         turns = sample.cover(lasting[lasting["colour"] == colour])
-        if turns.max() >= 2:  # Among the sprites, a readout is where looks that stay take turns, as digits do.
-            zones = _zones(_grown(turns > 0, 1, 2), TALLEST_DIGITS)
-            busy = np.bincount(zones[turns >= 2], minlength=zones.max() + 1) >= 32
-            inks[busy[zones] & (zones > 0) & (inks == UNKNOWN)] = colour
+        if turns.max() >= 2:
+            digits = _digits(turns, sample.cover(travellers[travellers["colour"] == colour]))
+            inks[digits & (inks == UNKNOWN)] = colour
     return inks
 
 
-def _played_rows(sample: Sample, occupied: np.ndarray) -> np.ndarray:
-    """`(rows, 1)`: where things travel. They turn up in many places that are mostly empty, or edge sideways."""
+def backdrops_of(bare: np.ndarray, usual: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Where screens without their sprites differ from the usual one, in the same scene. `taken` places are left out."""
+    differs = (bare != usual) & (bare != UNKNOWN) & ~taken
+    same_scene = np.count_nonzero(differs, (1, 2)) < SCENE_CHANGE * usual.size
+    return (_zones(_grown(differs[same_scene].sum(0, np.uint8) >= 2, 1, 2), TALLEST) > 0) & ~taken
+
+
+def _travellers(sample: Sample, occupied: np.ndarray) -> np.ndarray:
+    """The placements of what travels. It turns up in many places that are mostly empty, or edges sideways."""
     placed, look = sample.placed, sample.placed_look
     roams = (sample.total(np.ones(len(placed))) >= 4)[look] & (occupied[centres(placed)] < 0.5)
-    travels = ~sample.stays[look] & (roams | (sample.shifts_across & (placed["area"] >= 12)))
-    return _grown(sample.cover(placed[travels]).max(1, keepdims=True) > 0, 2, 0)
+    return np.asarray(placed[~sample.stays[look] & (roams | (sample.shifts_across & (placed["area"] >= 12)))])
 
 
-def _in_quiet_rows(sample: Sample, occupied: np.ndarray, played: np.ndarray) -> np.ndarray:
-    """The console draws a score in rows of its own, so whatever changes where nothing travels is a readout."""
+def _in_quiet_rows(sample: Sample, occupied: np.ndarray, played: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    """The console draws a score in rows of its own, so whatever changes above and below the play is a readout."""
     differs = sample.shown != commonest(sample.shown)
     changing = (differs & (differs.mean(2, keepdims=True) < 0.5)).any(0)
-    rows = np.arange(len(played))[:, None]
     outside = ~(np.maximum.accumulate(played) & np.maximum.accumulate(played[::-1])[::-1])
-    panel = outside & ((rows < TOP_MARGIN) | (rows >= len(rows) - BOTTOM_MARGIN))
-    written = (changing | (panel & (occupied >= 0.5))) & ~played
-    zones = _zones(_grown(written, 1, 4) & ~played, TALLEST)
+    quiet, panel = ~played & margins, outside & margins
+    written = changing | (panel & (occupied >= 0.5))
+    zones = _zones(_grown(written & quiet, 1, 4) & quiet, TALLEST)
     inks = np.full(zones.max() + 1, UNKNOWN, np.uint8)
-    inks[zones[outside[:, 0]]] = NO_INK
     inks[zones[(occupied >= 0.8) | panel]] = ANY_INK
     inks[0] = UNKNOWN
     return np.asarray(inks[zones])
+
+
+def _digits(turns: np.ndarray, passing: np.ndarray) -> np.ndarray:
+    """Among the sprites, a readout is where looks that stay take turns, and nothing of their colour comes by."""
+    zones = _zones(_grown(turns > 0, 1, 2), TALLEST_DIGITS)
+    chosen = np.bincount(zones[turns >= 2], minlength=zones.max() + 1) >= 32
+    chosen[zones[passing >= 2]] = chosen[0] = False
+    return np.asarray(chosen[zones])
 
 
 def _zones(mask: np.ndarray, tallest: int) -> np.ndarray:

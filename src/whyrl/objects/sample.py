@@ -11,17 +11,20 @@ from whyrl.kernels.jit import kernel
 from whyrl.objects.patches import find_patches, look_of
 
 FRAMES = 96
+WHILE = 16  # Frames in which what moves at all has left its place.
 OFTEN = 3  # Frames in which a placement is seen, if it is no passing one.
 
 
 class Sample:
+    """Arrays with an entry for each figure: `figures`, `screen`, `look`.
+
+    For each placement: `placed`, `placed_look`, `repeats`, `often`, `shifts_across`. For each look: `looks`, `stays`.
+    """
+
     def __init__(self, film: Film) -> None:
         numbers = np.unique(np.linspace(0, len(film) - 1, FRAMES).round().astype(int))
         self.screens = np.concatenate([film[number].screens for number in numbers])
-        first, second = (
-            _shaded(self.screens, greys(film.palette)).reshape(-1, 2, *self.screens.shape[1:]).swapaxes(0, 1)
-        )
-        self.shown = np.where(first > second, self.screens[::2], self.screens[1::2])  # What flickers is in it too.
+        self.shown = _brighter(self.screens, greys(film.palette))  # What flickers is in it too.
         self.splits = [find_patches(screen) for screen in self.screens]
 
         figures = [patches[patches["figure"]] for _, patches in self.splits]
@@ -35,7 +38,25 @@ class Sample:
         self.repeats = np.bincount(np.unique(placement * FRAMES + self.screen // 2) // FRAMES)
         self.often = self.repeats >= OFTEN
         self.shifts_across, shifts_down = _shifted(self.placed, self.placed_look)
-        self.stays = (self._share(self.often) >= 0.8) & (self._share(self.shifts_across | shifts_down) < 0.1)
+        keeps_its_places = (self._share(self.often) >= 0.8) & (self._share(self.shifts_across | shifts_down) < 0.1)
+        self.stays = keeps_its_places | self._still(film, numbers)
+
+    def _still(self, film: Film, numbers: np.ndarray) -> np.ndarray:
+        """The looks that are still there a while later, in a colour that nearly always is.
+
+        Bricks and the walls of a maze have ever new looks and places, but they do not move.
+        """
+        lasting = []
+        for n, number in enumerate(numbers):
+            other = film[number + WHILE if number + WHILE < len(film) else max(0, number - WHILE)].screens
+            for runs, patches in self.splits[2 * n : 2 * n + 2]:
+                lasting.append(_lasting(runs, patches, other)[patches["figure"]])
+
+        def shares(groups: np.ndarray) -> np.ndarray:
+            return np.bincount(groups, np.concatenate(lasting)) / np.bincount(groups, self.figures["area"]).clip(1)
+
+        in_still_colour = shares(self.figures["colour"])[self.placed["colour"]] >= 0.8
+        return np.asarray((self.total(in_still_colour) > 0) & (shares(self.look) >= 0.7))
 
     def total(self, of_placements: np.ndarray) -> np.ndarray:
         """Summed for each look."""
@@ -50,8 +71,10 @@ class Sample:
         return np.asarray(self.total(marked * self.repeats) / self.total(self.repeats))
 
 
-def _shaded(screens: np.ndarray, shades: np.ndarray) -> np.ndarray:
-    return cv2.LUT(screens.reshape(len(screens), -1), shades)
+def _brighter(screens: np.ndarray, shades: np.ndarray) -> np.ndarray:
+    """For each pair of screens, each pixel's brighter colour."""
+    shaded = cv2.LUT(screens.reshape(len(screens), -1), shades).reshape(screens.shape)
+    return np.where(shaded[::2] > shaded[1::2], screens[::2], screens[1::2])
 
 
 def centres(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -72,6 +95,18 @@ def commonest(screens: np.ndarray) -> np.ndarray:
                 if counts[x, colour] > most[x] and colour != UNKNOWN:
                     most[x], best[y, x] = counts[x, colour], colour
     return best
+
+
+@kernel
+def _lasting(runs: np.ndarray, patches: np.ndarray, screens: np.ndarray) -> np.ndarray:
+    """For each figure, how many of its pixels have its colour on either of another frame's screens."""
+    counts = np.zeros(len(patches), np.int32)
+    for run in runs:
+        patch = patches[run.patch]
+        if patch.figure:
+            for x in range(run.left, run.right):
+                counts[run.patch] += screens[0, run.row, x] == patch.colour or screens[1, run.row, x] == patch.colour
+    return counts
 
 
 @kernel

@@ -8,23 +8,26 @@ import numpy as np
 from whyrl.atari.screens import COLOURS, UNKNOWN, Film
 from whyrl.kernels.jit import kernel
 from whyrl.objects.patches import neighbours
-from whyrl.objects.readouts import ANY_INK, inks_of
+from whyrl.objects.readouts import ANY_INK, SCENE_CHANGE, backdrops_of, inks_of
 from whyrl.objects.sample import Sample, centres, commonest
 
 # Roles. An item stays until it vanishes, and a crowd is many items of one look, such as pellets.
-MOVING, SCENERY, ITEM, CROWD, READOUT = range(5)
+MOVING, SCENERY, ITEM, CROWD, READOUT, BACKDROP = range(6)
+FIXED = (READOUT, BACKDROP)  # These are never gone, and are hidden with their usual look.
 CROWD_SIZE = 16
-SCENE_CHANGE = 0.08  # The share of pixels that differs between two rooms or levels.
 
 
 class Survey(NamedTuple):
+    """A *zone* is a readout or a backdrop."""
+
     looks: np.ndarray  # Sorted.
     roles: np.ndarray  # For each look.
     joins: np.ndarray  # For each look: is it usually part of a sprite of several colours?
     colour_joins: np.ndarray  # The same for each colour, for looks that were not seen.
+    apart: np.ndarray  # For each two colours: are they those of different sprites?
     usual: np.ndarray  # The screen without sprites, or UNKNOWN.
-    readouts: np.ndarray  # For each pixel, the number of its readout, or 0.
-    boxes: np.ndarray  # For each readout: top, left, bottom, right.
+    zones: np.ndarray  # For each pixel, the number of its zone from 1, or 0.
+    boxes: np.ndarray  # For each zone: top, left, bottom, right, and its role.
     inks: np.ndarray  # For each pixel, the colour of the figures that belong to its readout.
     palette: np.ndarray
 
@@ -32,13 +35,22 @@ class Survey(NamedTuple):
 def survey(film: Film) -> Survey:
     sample = Sample(film)
     inks = inks_of(sample)
-    _, readouts, sizes, _ = cv2.connectedComponentsWithStats((inks != UNKNOWN).astype(np.uint8))
-    boxes = np.array([(y, x, y + height, x + width) for x, y, width, height, _ in sizes[1:]], np.int64).reshape(-1, 4)
     ink = inks[centres(sample.figures)]
     free = (ink != ANY_INK) & (ink != sample.figures["colour"])
     roles = _roles(sample, free)
     role = np.where(free, roles[sample.look], SCENERY)  # For each figure.
 
+    bare, touches = _without_sprites(sample, role)
+    usual, readouts = commonest(bare), inks != UNKNOWN
+    zones, boxes = _numbered({READOUT: readouts, BACKDROP: backdrops_of(bare, usual, readouts)})
+    joins, colour_joins = _joining(sample, role == MOVING, touches)
+    apart = _seen_together(sample, role == MOVING) & ~colour_joins & ~colour_joins[:, None]
+    usual = _with_typical_zones(usual, bare, zones)
+    return Survey(sample.looks, roles, joins, colour_joins, apart, usual, zones, boxes, inks, film.palette)
+
+
+def _without_sprites(sample: Sample, role: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame with UNKNOWN in their place, and for each moving figure whether it touches another colour."""
     bare, touches = sample.screens.copy(), []
     for number, (runs, patches) in enumerate(sample.splits):
         own = np.full(len(patches), SCENERY)
@@ -46,9 +58,18 @@ def survey(film: Film) -> Survey:
         _blot(bare[number], runs, own != SCENERY)
         touches.append(_touching(runs[own[runs["patch"]] == MOVING], patches)[own == MOVING])
     first, second = bare[::2], bare[1::2]
-    usual = _usual(np.where(np.maximum(first, second) == UNKNOWN, np.minimum(first, second), sample.shown), readouts)
-    joins, colour_joins = _joining(sample, role == MOVING, np.concatenate(touches))
-    return Survey(sample.looks, roles, joins, colour_joins, usual, readouts, boxes, inks, film.palette)
+    covered = np.maximum(first, second) == UNKNOWN
+    return np.where(covered, np.minimum(first, second), sample.shown), np.concatenate(touches)
+
+
+def _numbered(masks: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """`Survey.zones` and `Survey.boxes`, from the places of each role."""
+    zones, boxes = np.zeros(masks[READOUT].shape, np.int32), []
+    for role, mask in masks.items():
+        _, pieces, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+        zones[mask] = pieces[mask] + len(boxes)
+        boxes += [(y, x, y + height, x + width, role) for x, y, width, height, _ in sizes[1:]]
+    return zones, np.array(boxes, np.int64).reshape(-1, 5)
 
 
 def _roles(sample: Sample, free: np.ndarray) -> np.ndarray:
@@ -75,11 +96,10 @@ def _vanishing(sample: Sample) -> np.ndarray:
     return np.asarray((there[:-2] & bare[1:-1] & bare[2:] & same_scene[:, None]).any(0) & sample.often)
 
 
-def _usual(bare: np.ndarray, readouts: np.ndarray) -> np.ndarray:
-    """Each pixel's commonest colour. That would garble digits, so a readout gets its most typical real look."""
-    usual = commonest(bare)
-    places = np.flatnonzero(readouts)
-    numbers, looks = readouts.ravel()[places], bare.reshape(len(bare), -1)[:, places]
+def _with_typical_zones(usual: np.ndarray, bare: np.ndarray, zones: np.ndarray) -> np.ndarray:
+    """Each pixel's commonest colour would garble digits, so a zone gets its most typical real look."""
+    usual, places = usual.copy(), np.flatnonzero(zones)
+    numbers, looks = zones.ravel()[places], bare.reshape(len(bare), -1)[:, places]
     for number in np.unique(numbers):
         own, where = looks[:, numbers == number], places[numbers == number]
         typical = own[(own != usual.flat[where]).sum(1).argmin()]
@@ -105,6 +125,14 @@ def _joining(sample: Sample, moving: np.ndarray, touches: np.ndarray) -> tuple[n
     guess[sample.look] = by_colour[sample.figures["colour"]]
     by_look = np.bincount(look, touches, len(sample.looks)) > 0.9 * counts
     return guess | (by_look & (counts >= 24)), by_colour
+
+
+def _seen_together(sample: Sample, moving: np.ndarray) -> np.ndarray:
+    """Two colours that are on most of each other's frames are two ghosts, say, and not one that flashes."""
+    seen = np.zeros((len(sample.shown), COLOURS), np.float32)
+    seen[sample.screen[moving] // 2, sample.figures["colour"][moving]] = 1
+    together, alone = seen.T @ seen, seen.sum(0)
+    return np.asarray(together > 0.5 * np.maximum(alone, alone[:, None]))
 
 
 @kernel

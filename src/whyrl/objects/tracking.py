@@ -19,13 +19,16 @@ NEVER = 1e9
 
 
 class Tracker:
-    def __init__(self) -> None:
+    """`apart` says for each two colours whether a thing of one never turns the other."""
+
+    def __init__(self, apart: np.ndarray) -> None:
+        self._apart = apart
         self._tracks, self._count, self._time = np.zeros(0, TRACK), 0, 0
 
     def follow(self, things: np.ndarray, time: int) -> None:
         """Set the `track` of each thing. `time` counts the emulator's screens."""
         oldest = min(time - PATIENCE, self._time - 1)
-        self._tracks, self._count = _follow(self._tracks, things, time, oldest, self._count)
+        self._tracks, self._count = _follow(self._tracks, things, self._apart, time, oldest, self._count)
         self._time = time
 
     def forget(self) -> None:
@@ -33,13 +36,15 @@ class Tracker:
 
 
 @kernel
-def _follow(tracks: np.ndarray, things: np.ndarray, time: int, oldest: int, count: int) -> tuple[np.ndarray, int]:
+def _follow(
+    tracks: np.ndarray, things: np.ndarray, apart: np.ndarray, time: int, oldest: int, count: int
+) -> tuple[np.ndarray, int]:
     """The cheapest pairs match first. A leftover that overlaps a track of its colour is a piece that was cut off."""
     owners, taken = np.full(len(things), -1), np.zeros(len(tracks), np.bool_)
     costs = np.empty((len(things), len(tracks)), np.float32)
     for i in range(len(things)):
         for j in range(len(tracks)):
-            costs[i, j] = _cost(tracks[j], things[i], time)
+            costs[i, j] = _cost(tracks[j], things[i], apart, time)
     possible = np.flatnonzero(costs.ravel() < NEVER)
     for pair in possible[np.argsort(costs.ravel()[possible])]:
         i, j = divmod(pair, len(tracks))
@@ -75,7 +80,7 @@ def _step(track: Row, thing: Row) -> tuple[float, float]:
 
 
 @helper
-def _cost(track: Row, thing: Row, time: int) -> float:
+def _cost(track: Row, thing: Row, apart: np.ndarray, time: int) -> float:
     """How unlike its track a thing is, in pixels."""
     elapsed, (down, across) = time - track.seen, _step(track, thing)
     moved, size = math.hypot(down, across), max(thing.bottom - thing.top, thing.right - thing.left)
@@ -87,7 +92,7 @@ def _cost(track: Row, thing: Row, time: int) -> float:
         if growth > 5 and not _overlap(track, thing) and thing.left != track.left:
             return NEVER
         return astray + 3 * min(growth, 4) + elapsed / 2
-    if growth > 1.6 or astray > 4 + min(elapsed, 4):
+    if apart[track.colour, thing.colour] or growth > 1.6 or astray > 4 + min(elapsed, 4):
         return NEVER
     return astray + 3 * growth + elapsed / 2 + 20
 

@@ -13,7 +13,8 @@ from whyrl.methods.query import Query
 from whyrl.objects.cast import Cast
 from whyrl.objects.changes import Changes
 from whyrl.objects.clips import Clip, Projector
-from whyrl.objects.kinds import Kinds, listed
+from whyrl.objects.kinds import Kinds
+from whyrl.objects.things import listed
 from whyrl.objects.words import Mention
 
 
