@@ -30,7 +30,7 @@ def against_truth(player: Player, result: Explanation, maps: np.ndarray) -> dict
         pairs[step, : len(others)] = np.stack([claims, effects], 1)
         if len(others) > 1:  # A tie gets the share that a draw among the tied would.
             named = claims == claims.max()
-            top[step] = named[effects.argmax()] / named.sum()
+            top[step] = (effects[named] == effects.max()).mean()
         if result.reasons and (meant := _meant(result.reasons[step], changed[:, -1])) is not None:
             agreement[step] = scores[1 + meant].argmax() == result.reasons[step].instead
     checked = {"truth-agreement": agreement} if result.reasons else {}

@@ -96,7 +96,7 @@ def _spread(
         for e in range(starts[i], starts[i + 1]):
             own[pixels[e]] += abs(deltas[e])
         for e in range(starts[i], starts[i + 1]):
-            alone = own[pixels[e]] >= 0.97 * everyone[states[i], pixels[e]]
+            alone = own[pixels[e]] >= 0.9999 * everyone[states[i], pixels[e]]
             weights[e] = abs(deltas[e]) * (1 if alone else 0.001)
             total += weights[e]
         for e in range(starts[i], starts[i + 1]):

@@ -13,7 +13,7 @@ from whyrl.objects.survey import CROWD, ITEM, MOVING, SCENERY, Survey
 from whyrl.objects.things import THING, extend
 from whyrl.objects.tracking import Tracker
 
-SPRITE_WIDTH, SPRITE_GAP = 16, 6  # The console's sprites are 8 or 16 wide, and copies of one start 16 or more apart.
+SPRITE_WIDTH, SPRITE_GAP = 8, 6  # The console's sprites are 8 or 16 wide, and copies of one start 16 or more apart.
 CROWD_CELL = 42  # A crowd is taken a square of this side at a time.
 
 
@@ -91,7 +91,8 @@ def _group(
         a, b = patches[i], patches[j]
         width = max(a.right, b.right) - min(a.left, b.left)
         if a.colour == b.colour:
-            together = gap <= 1 or (width <= SPRITE_WIDTH and max(a.top, b.top) < min(a.bottom, b.bottom))
+            level = max(a.top, b.top) < min(a.bottom, b.bottom)
+            together = gap <= 1 or width <= SPRITE_WIDTH * (2 if level else 1)
         else:
             together = gap <= 1 and joins[i] and joins[j]
         if together:

@@ -12,16 +12,17 @@ class Mention(NamedTuple):
     name: str
     cause: str
     absence: str
+    countable: bool = True  # A second one is "another", and not "more".
 
     @staticmethod
     def of(noun: str, place: str) -> "Mention":
-        name = f"the {noun} {place}"
-        return Mention(name, name, f"Without {'those' if noun.endswith('s') else 'that'} {noun}")
+        name, plural = f"the {noun} {place}", noun.endswith("s") and not noun.endswith(("ss", "us"))
+        return Mention(name, name, f"Without {'those' if plural else 'that'} {noun}", countable=not plural)
 
     @staticmethod
     def of_fixed(name: str) -> "Mention":
         """For what is never gone, and is hidden with its usual look."""
-        return Mention(name, name, "With that as it usually looks")
+        return Mention(name, name, "With that as it usually looks", countable=False)
 
 
 Box = Sequence[float]  # Top, left, bottom, right.

@@ -18,6 +18,7 @@ from whyrl.methods.query import Arrays, Query, Request, Sense
 from whyrl.methods.sentences import Wording, reason
 from whyrl.objects.cast import Cast
 from whyrl.objects.films import film_of, game_of
+from whyrl.objects.words import Mention
 
 TRIES = 3  # Pairs, and triples.
 
@@ -62,7 +63,7 @@ class Objects:
         firsts = np.searchsorted(scene.states, np.arange(len(query) + 1)).tolist()
         spans, choices = list(map(slice, firsts, firsts[1:])), choices_of(query)
         for choice, span in zip(choices, spans, strict=True):
-            _prefer_others(choice, singles[span], scene.own[span])
+            _keep_the_telling(choice, singles[span], effects[span], scene.own[span])
 
         def without(states: np.ndarray, sets: Sequence[Parts]) -> np.ndarray:
             numbers = [[firsts[state] + part for part in parts] for state, parts in zip(states, sets, strict=True)]
@@ -83,7 +84,7 @@ class Objects:
         causes, absence = {}, ""
         for number in ranked if decision else ranked[:1]:
             mention, where = scene.describe(span.start + number)
-            name = _distinct(mention.name, parts)
+            name = _distinct(mention, parts)
             parts.append(Part(name, own[number], {**where, "kind": scene.kinds[span.start + number]}))
             causes[name] = mention.cause.replace(mention.name, name)
             absence = mention.absence if len(parts) == 1 else self.finder.absence
@@ -99,26 +100,29 @@ def _finder(request: Request, parts: Any, names: Any, baseline: Any, seed: int) 
         raise WhyrlError(f'"objects" finds things in images, and these states are made of {units}s. Use "shapley".')
     if parts is not None and names is not None:
         raise WhyrlError("names= is for the objects that are found. Name your own regions with parts={name: region}.")
-    film = film_of(episode) if parts is None else None
-    cast = (
-        baseline if isinstance(baseline, Cast) else film and Cast.of(episode if baseline is None else baseline, names)
-    )
-    if film and cast:
-        if cast.survey.usual.shape != film[0].screens.shape[1:] or game_of(episode) != cast.kinds.game:
-            raise WhyrlError(f"baseline must be an episode of the same game, {episode.env}.")
-        return OnScreens(episode, film, cast)
+    if parts is None and (film := film_of(episode)):
+        cast = baseline if isinstance(baseline, Cast) else Cast.of(episode if baseline is None else baseline, names)
+        if cast and cast.kinds.game != game_of(episode):
+            raise WhyrlError(f"baseline is an episode of {cast.kinds.game}. Give one of the same game, {episode.env}.")
+        if cast:
+            return OnScreens(episode, film, cast)
     usual = usual_states(request, seed) if baseline is None else read_baseline(request, baseline)
     return Segments(request, usual, names) if parts is None else Regions(request, usual, parts)
 
 
-def _prefer_others(choice: Choice, singles: np.ndarray, own: np.ndarray) -> None:
-    """That it needs to see itself is true of most steps and tells little, so any other deciding object comes first."""
-    others = singles[~own & ~np.isnan(singles[:, 0])] if own.any() else singles[:0]
-    if len(others) and choice.overturned_by(others) is not None:
-        singles[own] = np.nan
+def _keep_the_telling(choice: Choice, singles: np.ndarray, effects: np.ndarray, own: np.ndarray) -> None:
+    """Where several objects would each decide alone, leave out those that make a poor reason.
+
+    One that the map shows against the action would confuse. That the agent needs to see itself is true of most steps.
+    """
+    for telling in ((effects > 0) & ~own, effects > 0):
+        if telling.any() and choice.overturned_by(singles[telling]) is not None:
+            singles[~telling] = np.nan
+            return
 
 
-def _distinct(name: str, earlier: Sequence[Part]) -> str:
+def _distinct(mention: Mention, earlier: Sequence[Part]) -> str:
     """Two objects of a kind may be in much the same place."""
-    bare, taken = name.removeprefix("the "), {part.name for part in earlier}
-    return next(each for each in (name, f"another {bare}", f"a third {bare}") if each not in taken)
+    bare, taken = mention.name.removeprefix("the "), {part.name for part in earlier}
+    words = ("another", "a third") if mention.countable else ("more", "yet more")
+    return next(name for name in (mention.name, *(f"{word} {bare}" for word in words)) if name not in taken)
