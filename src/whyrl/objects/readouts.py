@@ -12,6 +12,7 @@ from whyrl.objects.sample import Sample, centres, commonest
 ANY_INK = 254  # All that is drawn in such a readout belongs to it.
 TALLEST, TALLEST_DIGITS = 40, 24
 TOP_MARGIN, BOTTOM_MARGIN = 34, 52  # Rows in which games put their panels.
+LASTING = 6  # Frames of a sample. In fewer, a change is only something that a sprite cut into.
 SCENE_CHANGE = 0.08  # The share of pixels that differs between two rooms or levels.
 
 
@@ -37,7 +38,8 @@ def backdrops_of(bare: np.ndarray, usual: np.ndarray, taken: np.ndarray) -> np.n
     """Where screens without their sprites differ from the usual one, in the same scene. `taken` places are left out."""
     differs = (bare != usual) & (bare != UNKNOWN) & ~taken
     same_scene = np.count_nonzero(differs, (1, 2)) < SCENE_CHANGE * usual.size
-    return (_zones(_grown(differs[same_scene].sum(0, np.uint8) >= 2, 1, 2), TALLEST) > 0) & ~taken
+    changing = differs[same_scene].sum(0, np.uint8) >= LASTING
+    return (_zones(_grown(changing, 1, 2), TALLEST) > 0) & ~taken
 
 
 def _travellers(sample: Sample, occupied: np.ndarray) -> np.ndarray:

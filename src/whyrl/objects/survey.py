@@ -15,6 +15,7 @@ from whyrl.objects.sample import Sample, centres, commonest
 MOVING, SCENERY, ITEM, CROWD, READOUT, BACKDROP = range(6)
 FIXED = (READOUT, BACKDROP)  # These are never gone, and are hidden with their usual look.
 CROWD_SIZE = 16
+SCORE_ROWS = 24  # What lies this near the top and stays is no item, though it may vanish.
 
 
 class Survey(NamedTuple):
@@ -82,7 +83,8 @@ def _roles(sample: Sample, free: np.ndarray) -> np.ndarray:
     lively = moving > 0.3 * np.bincount(colours, areas, COLOURS)
     height, width = placed["bottom"] - placed["top"], placed["right"] - placed["left"]
     drawn = (width <= 8) & (height <= 24) & (placed["area"] >= 16) & (placed["area"] < 0.9 * height * width)
-    item, pose = sample.total(drawn | _vanishing(sample)) > 0, sample.total(lively[placed["colour"]]) > 0
+    item = sample.total((drawn | _vanishing(sample)) & (placed["top"] >= SCORE_ROWS)) > 0
+    pose = sample.total(lively[placed["colour"]]) > 0
     many = sample.total(sample.often) >= CROWD_SIZE
     return np.select([~sample.stays, ~item, pose, many], [MOVING, SCENERY, MOVING, CROWD], ITEM).astype(np.uint8)
 
@@ -92,8 +94,12 @@ def _vanishing(sample: Sample) -> np.ndarray:
     placed, shown = sample.placed, sample.shown
     colour = shown[:, placed["top"], placed["anchor"]]
     there, bare = colour == placed["colour"], colour == placed["ground"]
-    same_scene = (shown[:-2] != shown[1:-1]).mean((1, 2)) < SCENE_CHANGE
-    return np.asarray((there[:-2] & bare[1:-1] & bare[2:] & same_scene[:, None]).any(0) & sample.often)
+    same_scene = np.count_nonzero(shown[:-1] != shown[1:], (1, 2)) < SCENE_CHANGE * shown[0].size
+    was_there, vanishes = np.zeros((2, len(placed)), bool)
+    for n in range(len(shown) - 2):  # Whatever takes it may cover it for a while.
+        was_there = (was_there | there[n]) & same_scene[n]
+        vanishes |= was_there & bare[n + 1] & bare[n + 2]
+    return np.asarray(vanishes & sample.often)
 
 
 def _with_typical_zones(usual: np.ndarray, bare: np.ndarray, zones: np.ndarray) -> np.ndarray:
@@ -128,11 +134,17 @@ def _joining(sample: Sample, moving: np.ndarray, touches: np.ndarray) -> tuple[n
 
 
 def _seen_together(sample: Sample, moving: np.ndarray) -> np.ndarray:
-    """Two colours that are on most of each other's frames are two ghosts, say, and not one that flashes."""
+    """Two colours are two ghosts, say, and not one that flashes, if they share some frames, and if each is seen on
+    one screen with a twin: the same shape in another colour."""
+    figures, screen = sample.figures[moving], sample.screen[moving]
+    order = np.lexsort((figures["shape"], screen))
+    colours, has_twin = figures["colour"][order].astype(int), np.zeros(COLOURS, bool)
+    twins = (np.diff(screen[order]) == 0) & (np.diff(figures["shape"][order]) == 0) & (np.diff(colours) != 0)
+    has_twin[colours[:-1][twins]] = has_twin[colours[1:][twins]] = True
     seen = np.zeros((len(sample.shown), COLOURS), np.float32)
-    seen[sample.screen[moving] // 2, sample.figures["colour"][moving]] = 1
-    together, alone = seen.T @ seen, seen.sum(0)
-    return np.asarray(together > 0.5 * np.maximum(alone, alone[:, None]))
+    seen[screen // 2, figures["colour"]] = has_twin[figures["colour"]]
+    frames = seen.sum(0)
+    return np.asarray(seen.T @ seen > np.maximum(frames, frames[:, None]) / 8)
 
 
 @kernel
