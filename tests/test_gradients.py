@@ -69,3 +69,15 @@ def test_integrated_gradients_add_up(name):
     network, x = ZOO[name](), states()
     maps = whyrl.explain(network, x, "integrated-gradients", action=1, steps=400).maps
     close(maps.sum((1, 2)), one_by_one(network, x)[:, 1] - one_by_one(network, np.zeros_like(x))[:, 1], 0.02)
+
+
+@pytest.mark.parametrize("method", ["gradient", "integrated-gradients", "guided-backprop"])
+def test_an_embedding_has_no_gradient_to_show(method):
+    network = Custom(lambda self, x: self.table(x.long()).sum(1), table=nn.Embedding(5, 3))
+    with pytest.raises(whyrl.WhyrlError, match="no gradient there"):
+        whyrl.explain(network, np.arange(4)[None], method)
+
+
+def test_an_index_beside_a_smooth_path_is_no_obstacle():
+    network = Custom(lambda _, x: x * x.gather(1, x.argmax(1, keepdim=True)))
+    close(whyrl.explain(network, np.float32([[2, 3]]), "gradient", action=0).maps, [[3, 2]])

@@ -204,6 +204,16 @@ def test_a_feature_at_its_usual_value_is_no_reason_beside_a_stronger_one():
     assert [part.name for part in reason.parts] == ["speed"]
 
 
+def test_a_critic_has_shapley_values_too():
+    critic = nn.Linear(5, 1)
+    agent = whyrl.load(
+        Custom(lambda self, x: (self.actor(x), self.critic(x)), actor=mlp(), critic=critic), outputs="logits"
+    )
+    result = whyrl.explain(agent, X, target="critic")
+    close(result.maps, (X - X.mean(0)) * critic.weight.detach().numpy())
+    assert (result.reasons, result.label) == (None, "shapley target=critic")
+
+
 def test_too_many_features_for_the_default_get_a_map_all_the_same():
     assert whyrl.explain(nn.Linear(5000, 2), states(2, (5000,))).maps.shape == (2, 5000)
 
@@ -230,3 +240,4 @@ def test_a_joystick_in_words():
     stick = Discrete(("NOOP", "FIRE", "UPLEFTFIRE", "DOWNRIGHT"), "q")
     assert [phrase(stick, n).does for n in range(3)] == ["does nothing", "fires", "goes up-left and fires"]
     assert phrase(stick, 3, env="enduro").did == "braked and steered right"
+    assert phrase(Discrete(("NOOP", "RIGHTFIRE"), "q"), 1, env="ALE/Pong-v5").does == "moves up and fires"

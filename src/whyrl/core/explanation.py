@@ -153,7 +153,8 @@ class Explanation:
         """The method, with the options that change its question."""
         notable = {key: self.options.get(key) for key in ("top_k", "versus", "target")} | {"component": self.component}
         given = [f"{key}={value}" for key, value in notable.items() if isinstance(value, int | str)]
-        return " ".join([self.method, *(text for text in given if text != "target=action")])
+        usual = "target=advantage" if self.reasons else "target=action"
+        return " ".join([self.method, *(text for text in given if text != usual)])
 
     def plot(self, step: int = 0, ax: Any = None, *, palette: str = "paper") -> Any:
         """Draw one step on Matplotlib axes, with a colour bar, and return them.

@@ -10,6 +10,8 @@ from whyrl.core.actions import Actions
 JOYSTICK = re.compile(r"(UP|DOWN)?(LEFT|RIGHT)?(FIRE)?")
 IRREGULAR = {"go": ("goes", "went"), "do": ("does", "did"), "choose": ("chooses", "chose"), "set": ("sets", "set")}
 DRIVING = {"NOOP": "coast", "FIRE": "accelerate", "DOWN": "brake", "LEFT": "steer left", "RIGHT": "steer right"}
+PADDLE = {"NOOP": "stay", "FIRE": "fire", "LEFT": "move down", "RIGHT": "move up"}
+CONTROLS = {"enduro": DRIVING, "pong": PADDLE}  # Games in which the joystick's own words would mislead.
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,9 @@ def phrase(space: Actions, action: Any, components: Sequence[int] = (), env: str
     if "NOOP" not in space.names or not (stick or name == "NOOP"):
         return Phrase((f"choose “{name}”",))
     pressed = [word for word in stick.groups() if word] if stick else ["NOOP"]
-    if "enduro" in env.lower() and "UP" not in pressed:
-        return Phrase(tuple(DRIVING[word] for word in pressed))
+    for game, words in CONTROLS.items():
+        if game in env.lower() and words.keys() >= set(pressed):
+            return Phrase(tuple(words[word] for word in pressed))
     directions = "-".join(word.lower() for word in pressed if word not in ("FIRE", "NOOP"))
     clauses = [f"go {directions}"] if directions else []
     if "FIRE" in pressed:

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from whyrl.core.errors import whole_number
+from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.graph import ops
 from whyrl.graph.graph import MEMORY, Graph
 from whyrl.graph.ops import Op
-from whyrl.graph.walk import finish, pull
+from whyrl.graph.walk import ancestry, finish, pull
 from whyrl.kernels.relevance import GRADIENT
 from whyrl.methods import sparse
 from whyrl.methods.backward import Flow, at_input, backward, no_rule, over_places
@@ -77,9 +77,25 @@ def seed(target: Target, name: str, y: Tensor, states: Any = ALL) -> Tensor:
 def input_gradients(query: Query, name: str, relu: Relu, keep_channels: bool) -> dict[str, np.ndarray]:
     """By sensor, over the encoded state's places."""
     graph, target = query.graph, query.target(name)
+    _check_not_looked_up(query, target.op)
     flow = {target.op: seed(target, name, query.value(target.op))}
     arrived = backward(graph, target.op, flow, Gradient(query.values, graph, relu, not keep_channels))
     return {sense.name: over_places(at_input(arrived, sense), sense, keep_channels)[0] for sense in query.senses}
+
+
+def _check_not_looked_up(query: Query, top: Op) -> None:
+    """An input that is only ever used as an index, as by an embedding, would get a gradient of 0 however it matters."""
+    query.value(top)
+    indexes = [op for op in query.graph.path(top) if query.values[op].dtype in (torch.int64, torch.int32)]
+    if not indexes:
+        return
+    smooth = ancestry(top, through=lambda op: query.values[op].is_floating_point() and not isinstance(op, ops.Constant))
+    looked_up = ancestry(*indexes)
+    if any(sense.op in looked_up and sense.op not in smooth for sense in query.senses):
+        raise WhyrlError(
+            f"{query.player.agent.name} turns its input into whole numbers, as an embedding does, so it has no "
+            "gradient there. Use occlusion or shapley."
+        )
 
 
 def _maps(query: Query, name: str, relu: Relu, keep_channels: bool) -> Arrays:
@@ -110,6 +126,7 @@ def integrated_gradients(
     An agent's memory stays as it was, all along the path.
     """
     graph, aim = query.graph, query.target(target)
+    _check_not_looked_up(query, aim.op)
     start = {graph.inputs[name]: x for name, x in one_state(query.request, baseline).items()}
     totals = _mean_gradients(query, aim, target, dict(start), whole_number("steps", steps, 1, 2000))
     mean = backward(graph, aim.op, totals, Gradient(query.values, graph))

@@ -1,6 +1,7 @@
 """The method `shapley`, and its reasons."""
 
 from collections.abc import Sequence
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -11,6 +12,7 @@ from whyrl.agent.player import finite
 from whyrl.core.errors import whole_number
 from whyrl.core.phrases import listed
 from whyrl.core.reason import Part, Reason
+from whyrl.graph.ops import Op
 from whyrl.methods.baselines import read_baseline, usual_states
 from whyrl.methods.deciding import POOL, Parts, choices_of, decide
 from whyrl.methods.query import Arrays, Query, Request, Sense
@@ -32,11 +34,20 @@ class Shapley:
     baseline: the states that stand in for a missing part. By default a seeded sample of the episode's own.
     samples: how many random orders of the parts to try. By default, values are exact for up to 10 parts against
         32 states, or more parts against fewer, and otherwise come from 128 orders. `errors` has the standard errors.
+    target: another number to explain, such as "critic". Only the advantage comes with reasons.
     """
 
     def __init__(
-        self, request: Request, *, baseline: Any = None, parts: Any = None, samples: int | None = None, seed: int = 0
+        self,
+        request: Request,
+        *,
+        baseline: Any = None,
+        parts: Any = None,
+        samples: int | None = None,
+        seed: int = 0,
+        target: str = "advantage",
     ) -> None:
+        self.target = target
         seed = whole_number("seed", seed, 0, 2**63)
         samples = None if samples is None else whole_number("samples", samples, 1, 10**5)
         self.partition = partition(request.player.sensors, parts)
@@ -52,19 +63,21 @@ class Shapley:
             first = query.part.start or 0
             starts = range(first, first + len(query), size)
             found = [self(Query(query.request, slice(n, min(n + size, first + len(query))))) for n in starts]
-            reasons = [each for part in found for each in part.pop("reasons")]
-            return {name: np.concatenate([part[name] for part in found]) for name in found[0]} | {"reasons": reasons}
-        mixer = self._mixer(query)
-        worth = finite(query.lead.amount(mixer.scores(self.plan).double()).cpu().numpy())
+            return {name: _joined([part[name] for part in found]) for name in found[0]}
+        target = query.target(self.target)
+        mixer = self._mixer(query, target.op)
+        worth = finite(target.amount(mixer.scores(self.plan).double()).cpu().numpy())
         estimate = self.plan.estimate(worth, mixer.differs)
-        return {
+        arrays = {
             **query.maps(lambda sense: self._spread(estimate.values, sense)),
             **query.maps(lambda sense: self._spread(estimate.errors, sense), "errors"),
             "unassigned": estimate.start.astype(np.float32),
-            "reasons": self._reasons(query, mixer, estimate.values),
         }
+        if self.target == "advantage":
+            arrays["reasons"] = self._reasons(query, mixer, estimate.values)
+        return arrays
 
-    def _mixer(self, query: Query) -> Mixer:
+    def _mixer(self, query: Query, output: Op) -> Mixer:
         """A window moves with the agent, so its parts and baselines are laid out anew for each state."""
         baselines, labels = {}, {}
         for sense in query.senses:
@@ -72,7 +85,7 @@ class Shapley:
             placed = sense.sensor.from_map(self.partition.labels[sense.name][None] + 1, query.episode) - 1
             labels[sense.op] = torch.from_numpy(placed if sense.x.ndim == 4 else placed[0]).to(sense.x.device)
         states = {op: query.values[op] for op in query.graph.inputs.values()}
-        return Mixer(query.graph, states, baselines, labels, len(self.partition))
+        return Mixer(query.graph, output, states, baselines, labels, len(self.partition))
 
     def _spread(self, values: np.ndarray, sense: Sense) -> np.ndarray:
         """Each part's value, shared evenly among its places."""
@@ -114,6 +127,11 @@ class Shapley:
             where["value"] = float(query.episode.states[name][state].flat[place])
             where["stand-in"] = float(self.baseline.episode.states[name][stand_in].flat[place])
         return Part(self.partition.names[part], float(effect), where)
+
+
+def _joined(pieces: list[Any]) -> Any:
+    """Arrays, or lists of reasons."""
+    return list(chain(*pieces)) if isinstance(pieces[0], list) else np.concatenate(pieces)
 
 
 def _whereabouts(parts: Partition) -> list[dict[str, Any]]:

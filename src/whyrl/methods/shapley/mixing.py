@@ -20,6 +20,7 @@ class Mixer:
     """All tensors are by input of the graph. An input without labels, such as memory, stays as it is."""
 
     graph: Graph
+    output: Op
     states: dict[Op, Tensor]
     baselines: dict[Op, Tensor]
     labels: dict[Op, Tensor]  # Each place's part, or -1 for none. They broadcast against one state.
@@ -30,7 +31,7 @@ class Mixer:
 
     @cached_property
     def rows_at_once(self) -> int:
-        widest = max(op.size for op in self.graph.path(self.graph.scores))
+        widest = max(op.size for op in self.graph.path(self.output))
         return min(self.graph.chunk, max(32, CACHE_FLOATS // widest))
 
     @cached_property
@@ -50,7 +51,7 @@ class Mixer:
 
     def scores(self, plan: Plan) -> Tensor:
         """`(states, mixtures, outputs)`."""
-        out = next(iter(self.states.values())).new_empty(len(self), len(plan), self.graph.scores.size)
+        out = next(iter(self.states.values())).new_empty(len(self), len(plan), self.output.size)
         for first in range(0, len(plan), self.rows_at_once):
             rows = np.arange(first, min(first + self.rows_at_once, len(plan)))
             baseline, own = plan.mixtures(rows)
@@ -85,7 +86,7 @@ class Mixer:
 
     def _run(self, inputs: dict[Op, Tensor]) -> Tensor:
         """The scores. No value is kept longer than it is needed, so that the next can take its place in cache."""
-        path, values = self.graph.path(self.graph.scores), dict(inputs)
+        path, values = self.graph.path(self.output), dict(inputs)
         last_user = {source: op for op in path for source in op.inputs}
         for op in path:
             if op not in inputs:
