@@ -40,6 +40,7 @@ def table(tmp_path, text, agent=None, encoding="utf-8"):
         (f"Run 7, 12 May\n,,\n{TABLE}\n\n".replace("\n", ",\n"), "utf-8"),
         (TABLE.replace("step", "").replace("action,reward,done", "Action, Reward, Terminated"), "utf-8"),
         (TABLE.replace(",1,1,", ",True,right,").replace("step", "# step"), "utf-8"),
+        (TABLE.replace("done\n", "done,Remarks\nn,m,m/s,-,-,points,-,-\n").replace(",0\n1", ",0,late\n1"), "utf-8"),
     ],
 )
 def test_tables_as_they_are_really_saved(tmp_path, text, encoding):
@@ -68,6 +69,11 @@ def test_tables_as_they_are_really_saved(tmp_path, text, encoding):
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(WhyrlError, match=f"log.csv: .*{message}"):
         table(tmp_path, text)
+
+
+def test_a_table_that_pandas_saved_from_an_array(tmp_path):
+    episode = table(tmp_path, pd.DataFrame(STATES).to_csv())
+    assert (episode.observations.tolist(), episode.feature_names) == (STATES, [])
 
 
 def test_columns_are_put_in_the_agents_order(tmp_path):
