@@ -13,7 +13,7 @@ import whyrl
 from whyrl import WhyrlError
 from whyrl.actions import Discrete
 from whyrl.core import labels
-from whyrl.environments.wrappers import Stack, TimeFeature
+from whyrl.environments.wrappers import ChannelsFirst, Stack, TimeFeature
 from whyrl.loaders.logs import read_log
 from whyrl.sensors import Features
 
@@ -172,10 +172,15 @@ def test_minigrid_is_a_board_of_named_things(tmp_path):
     from minigrid.wrappers import ImgObsWrapper
 
     episode = first_steps(ImgObsWrapper(gymnasium.make("MiniGrid-Empty-5x5-v0")))
+    turned = first_steps(ChannelsFirst(("",))(ImgObsWrapper(gymnasium.make("MiniGrid-Empty-5x5-v0"))))
+    assert turned.sensors[""] == episode.sensors[""].as_encoded()
     episode.save(tmp_path / "a.npz")
     grid = whyrl.Episode.load(tmp_path / "a.npz").sensors[""]
     things = dict(zip(grid.regions().names, episode.observations[0, ..., 0].flat, strict=True))
-    assert [grid.codes[0][things[place]] for place in ("2 right, 2 ahead", "1 left, 0 ahead")] == ["goal", "wall"]
+    assert [grid.codes[0][things[f"the cell ({place})"]] for place in ("2 right, 2 ahead", "1 left, 0 ahead")] == [
+        "goal",
+        "wall",
+    ]
     assert (grid, episode.action_names[:3]) == (episode.sensors[""], ["turn left", "turn right", "forward"])
 
 

@@ -12,7 +12,7 @@ from whyrl.core.labels import action_names, feature_names
 from whyrl.core.sensor import Sensor
 from whyrl.environments.making import name_of
 from whyrl.environments.rewrapping import layers
-from whyrl.environments.wrappers import Normalised, Stacked, Timed, TimeFeature
+from whyrl.environments.wrappers import Normalised, Stacked, Timed, TimeFeature, Transposed
 from whyrl.sensors import Features, Grid
 from whyrl.sensors.spatial import FIRST, LAST
 
@@ -64,6 +64,11 @@ def _wrapped(env: Any, inner: Sensors) -> Sensors:
     if isinstance(env, theirs.FrameStackObservation):
         times = _times(env.stack_size)
         return {name: Grid((len(times), len(own)), None, times, own) for name, own in vectors.items()}
+    if isinstance(env, Transposed):
+        turned = {
+            name: own.as_encoded() for name, own in inner.items() if name in env.entries and isinstance(own, Grid)
+        }
+        return inner | turned
     if isinstance(env, theirs.FlattenObservation):
         return _flattened(list(by_name(env.env.observation_space)), inner)
     if _is_from(env, "minigrid.wrappers"):

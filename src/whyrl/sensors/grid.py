@@ -30,7 +30,8 @@ class Grid(Spatial):
         height, width = self.map_shape
         rows = self.rows or [f"row {number + 1}" for number in range(height)]
         columns = self.columns or [f"column {number + 1}" for number in range(width)]
-        names = [f"{row}, {column}" for row in rows for column in columns]
+        form = "the cell ({}, {})" if self.codes else "{}, {}"
+        names = [form.format(row, column) for row in rows for column in columns]
         return Regions(names, np.arange(height * width).reshape(height, width))
 
     @classmethod
