@@ -74,7 +74,7 @@ def test_the_checklist_planes_show_each_gap():
         ("zelda", (12, 18), {"enemies": (6, 10), "path-length": (30, None)}),
         ("zelda", (7, 7), {"enemies": 0}),
         ("binary", (14, 14), {"path-length": 45}),
-        # ("sokoban", (5, 5), {}),
+        ("sokoban", (5, 5), {}),
     ],
 )
 def test_bundled_generators_meet_the_criteria_that_they_are_given(game, size, criteria):
@@ -82,7 +82,7 @@ def test_bundled_generators_meet_the_criteria_that_they_are_given(game, size, cr
     episodes = [whyrl.record(agent, size=size, criteria=criteria, seed=seed) for seed in range(10)]
     finished = [not episode.levels[-1].problems(criteria) for episode in episodes]
     assert finished == [episode.outcome == "It finished the level." for episode in episodes]
-    assert sum(finished) >= 9
+    assert sum(finished) >= (7 if game == "sokoban" else 9)
     assert len({str(episode.levels[-1]) for episode in episodes}) == 10
 
 

@@ -5,7 +5,15 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-BUNDLED = ("enduro", "spaceinvaders", "mspacman", "zelda", "zelda-controllable", "binary-controllable")
+BUNDLED = (
+    "enduro",
+    "spaceinvaders",
+    "mspacman",
+    "zelda",
+    "zelda-controllable",
+    "binary-controllable",
+    "sokoban-controllable",
+)
 
 
 def bundled_path(name: str) -> Path:
