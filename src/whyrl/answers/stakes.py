@@ -1,6 +1,7 @@
 """The moments with the most at stake: where a short spell of random play would cost the most of what followed."""
 
 from collections.abc import Sequence
+from time import monotonic
 
 import numpy as np
 
@@ -14,7 +15,7 @@ APART = 2 * CONTEXT  # Steps between two moments.
 HORIZON = 200  # Steps from the start of a spell, over which its cost is counted.
 EMULATOR_TRIALS, OTHER_TRIALS = 2, 16  # Spells tried for each moment that is wanted.
 MOST_DRAWS = 4  # For one candidate.
-MOST_REPLAYED = 100_000  # Steps, in all, to reach the spells without an emulator.
+MOST_REPLAYED, MOST_SECONDS = 100_000, 15  # Without an emulator: steps to reach the spells, and time for them all.
 
 
 def at_stake(
@@ -28,17 +29,30 @@ def at_stake(
     if count < 1 or episode.rewards is None:
         return []
     trials = count * (EMULATOR_TRIALS if replay.emulator else OTHER_TRIALS)
-    if not replay.emulator:
-        trials = max(count, min(trials, MOST_REPLAYED // (episode.first_step + len(episode))))
-    promise = _promise(replay, predictions)
-    steps = _short_list(replay, moves, _decisions(replay, predictions, promise), trials, taken)
+    sureness = _sureness(replay, predictions)
+    promise = _promise(replay, sureness)
+    steps = _short_list(replay, moves, _decisions(sureness, promise), trials, taken)
     if not steps:
         return []
     draws = min(MOST_DRAWS, trials // len(steps))
-    costs = cost_of_chance(replay, steps, draws, np.random.default_rng(0)).mean(1)
-    # One spell on the emulator is too noisy to overrule the short list's order alone.
-    worth = _standard(costs) + _standard(promise[steps]) / draws**2
-    return [steps[n] for n in np.argsort(-worth, kind="stable")[:count]]
+    costs = _tried(replay, steps, draws)
+    tried, untried = steps[: len(costs)], steps[len(costs) :]
+    # One spell is too noisy to overrule the short list's order alone.
+    worth = _standard(costs) + _standard(promise[tried]) / draws**2
+    return [*(tried[n] for n in np.argsort(-worth, kind="stable")), *untried][:count]
+
+
+def _tried(replay: Replay, steps: list[int], draws: int) -> np.ndarray:
+    """The mean cost at each step, or at the first few where the environment is slow to play."""
+    rng = np.random.default_rng(0)
+    if replay.emulator:
+        return cost_of_chance(replay, steps, draws, rng).mean(1)
+    costs, deadline, limit = [], monotonic() + MOST_SECONDS, replay.replayed + MOST_REPLAYED
+    for step in steps:
+        costs.append(cost_of_chance(replay, [step], draws, rng).mean())
+        if replay.replayed > limit or monotonic() > deadline:
+            break
+    return np.array(costs)
 
 
 def cost_of_chance(replay: Replay, steps: Sequence[int], draws: int, rng: np.random.Generator) -> np.ndarray:
@@ -72,18 +86,15 @@ def _earned(replay: Replay) -> np.ndarray:
     return totals[np.minimum(steps + HORIZON, np.searchsorted(starts, starts, "right"))] - totals[steps]
 
 
-def _promise(replay: Replay, predictions: np.ndarray) -> np.ndarray:
-    """How much a spell round each step may cost: only what was earned can be lost, and a Q-network foresees some."""
-    first = np.maximum(np.arange(len(predictions)) - CONTEXT, _game_starts(replay))
-    promise = _standard(_earned(replay)[first])
-    if replay.player.actions.outputs == "q":
-        promise += _standard(predictions.max(1)[first])
-    return promise
+def _promise(replay: Replay, sureness: np.ndarray) -> np.ndarray:
+    """How much a spell round each step may cost: only what was earned can be lost, and sure choices tend to matter."""
+    first = np.maximum(np.arange(len(sureness)) - CONTEXT, _game_starts(replay))
+    through_spell = np.array([sureness[clip(step, len(first))].mean() for step in range(len(first))])
+    return _standard(_earned(replay)[first]) + _standard(through_spell) / 2
 
 
-def _decisions(replay: Replay, predictions: np.ndarray, promise: np.ndarray) -> list[np.ndarray]:
+def _decisions(sureness: np.ndarray, promise: np.ndarray) -> list[np.ndarray]:
     """Stretches of steps, the most promising first, each with the steps that the agent is surest of first."""
-    sureness = _sureness(replay, predictions)
     starts = range(0, len(promise), APART)
     stretches = [start + np.argsort(-sureness[start : start + APART], kind="stable") for start in starts]
     return sorted(stretches, key=lambda steps: -promise[steps[0]])

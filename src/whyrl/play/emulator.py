@@ -18,9 +18,10 @@ from whyrl.play.rollout import Step
 if TYPE_CHECKING:
     from whyrl.atari.env import AtariEnv
 
-SPARSE = 96  # Snapshots spread over the run,
-RECENT = 96  # and those just before the steps that were last asked for. One takes up to a third of a megabyte.
-FIRST_STRIDE = 16
+DENSE = 1024  # A run up to this long has a snapshot at every step. They share frames, and take 100 MB together.
+SPARSE = 96  # A longer one has this many spread over it, of a third of a megabyte each,
+RECENT = 96  # and this many from the last
+RUN_UP = 16  # few steps before those that were asked for.
 Advance = Callable[[GymWorld, int], object]  # Plays the step of that number.
 
 
@@ -31,7 +32,7 @@ class Emulator:
         """`world` has just been reset."""
         self.world, self.env, self._lock = world, cast("AtariEnv", world.env.unwrapped), RLock()
         self._path = np.zeros(0, np.int64)
-        self._stride = FIRST_STRIDE
+        self._stride = 1
         self._sparse: dict[int, Any] = {0: self.mark()}
         self._recent: dict[int, Any] = {}
 
@@ -44,7 +45,7 @@ class Emulator:
             self.restore(self._recent.get(start) or self._sparse[start])
             for step in range(start + 1, len(path) + 1):
                 advance(self.world, step - 1)
-                self._keep(step, recent=len(path) - step < FIRST_STRIDE)
+                self._keep(step, recent=len(path) - step < RUN_UP)
             yield self.world
 
     def watching(self, steps: Iterable[Step]) -> Iterator[Step]:
@@ -83,7 +84,7 @@ class Emulator:
             self._recent[step] = self.mark()
         if len(self._recent) > RECENT:
             del self._recent[next(iter(self._recent))]
-        if len(self._sparse) > SPARSE:
+        while len(self._sparse) > (DENSE if self._stride == 1 else SPARSE):
             self._stride *= 2
             self._sparse = {step: mark for step, mark in self._sparse.items() if step % self._stride == 0}
 
