@@ -95,6 +95,12 @@ def test_an_empty_map_is_labelled(result):
     assert picture(story, 1)[-20:].max() > 200 > picture(story, 0)[-20:].max()
 
 
+def test_a_map_too_faint_to_see_is_labelled(enduro, drive):
+    result = whyrl.explain(enduro, drive[40:48], "gradient")
+    result.maps[1] /= 1000
+    assert [adapters_for(result)[0].note(step)[:9] for step in (0, 1)] == ["", "Faint map"]
+
+
 def test_higher_saliency_gets_a_darker_box_and_unseen_cells_are_marked(zelda):
     result = whyrl.explain(zelda, [finished((6, 10))])
     result.maps[:] = 0

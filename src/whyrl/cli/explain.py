@@ -106,19 +106,15 @@ def _from_level(agent: "Agent", file: Path, legend: list[str] | None, play: dict
 
 def _explained(agent: "Agent", episode: "Episode", methods: list[tuple[str, dict[str, Any]]]) -> list["Explanation"]:
     """Without methods: the reasons, and beside them the agent's default map."""
+    from whyrl.methods.default import reasoning_method
+
     if methods:
         return [whyrl.explain(agent, episode, name, **options) for name, options in methods]
     usual = whyrl.explain(agent, episode)
     if usual.reasons:
         return [usual]
     try:
-        return [whyrl.explain(agent, episode, _reasoning_method(usual.episode)), usual]
+        return [whyrl.explain(agent, episode, reasoning_method(usual.episode.sensors.values()).name), usual]
     except WhyrlError as error:
         print(f"There is a map, but no reasons: {error}")
         return [usual]
-
-
-def _reasoning_method(episode: "Episode") -> str:
-    if episode.levels:
-        return "forecast"
-    return "objects" if any(sensor.fine_grained for sensor in episode.sensors.values()) else "shapley"

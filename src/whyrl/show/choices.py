@@ -32,7 +32,10 @@ class Bar(NamedTuple):
     aside: str  # How far it lies behind the best, or its range.
     start: float  # As shares of the whole width.
     end: float
-    state: str  # "chosen", "masked", "group" or "".
+    state: str  # "chosen", "masked", "gap" or "".
+
+
+GAP = Bar("", "", "", 0, 0, "gap")  # Between the options of two components.
 
 
 def action_words(space: Actions, action: Any, component: int | None = None) -> str:
@@ -42,11 +45,15 @@ def action_words(space: Actions, action: Any, component: int | None = None) -> s
 
 
 class Choices:
+    """One agent's outputs. `actions` are the ones to mark as chosen."""
+
     def __init__(self, explanation: Explanation, actions: np.ndarray) -> None:
         self.explanation, self.space, self.actions = explanation, explanation.action_space, actions
         self.heading, self.meaning = WORDS[self.space.outputs]
         if self.space.outputs in ("q", "scores"):
             self.meaning += " Bars start at zero, and the small number is the gap to the best."
+        if any(span.stop - span.start > MOST_BARS for span in self.space.spans):
+            self.meaning += " Of so many actions, only the best few are listed."
         if "NOOP" in self.space.names:
             self.meaning += " Actions are named after the joystick: NOOP is no press, and FIRE is the button."
         if _any_same(explanation.episode.extras.get(MOVES)):
@@ -55,13 +62,10 @@ class Choices:
     def bars(self, step: int) -> list[Bar]:
         if isinstance(self.space, Continuous):
             return [self._setting(step, component) for component in range(self.space.size)]
-        options, spans = np.atleast_1d(self.actions[step]), self.space.spans
-        if len(spans) == 1:
-            return self._ratings(step, spans[0], options[0])
         bars = []
-        for name, span, option in zip(getattr(self.space, "components", ()), spans, options, strict=True):
-            bars += [Bar(name, "", "", 0, 0, "group"), *self._ratings(step, span, span.start + option)]
-        return bars
+        for span, option in zip(self.space.spans, np.atleast_1d(self.actions[step]), strict=True):
+            bars += [*self._ratings(step, span, span.start + option), GAP]
+        return bars[:-1]
 
     @cached_property
     def _ranges(self) -> np.ndarray:

@@ -18,7 +18,7 @@ from whyrl.show.text import MARGIN, fitted, font, length, paragraph, percent, st
 GAP = 10
 NARROWEST = 300
 BARS_WIDTH, BAR = 250, 26
-MOST_BARS = 15
+MOST_BARS = 18
 MOST_LINES = 8  # Of a sentence.
 
 
@@ -76,7 +76,8 @@ def facts(story: Story, step: int, width: int) -> np.ndarray:
 
 
 def bars(heading: str, rows: Sequence[Bar]) -> np.ndarray:
-    rows = rows[:MOST_BARS]
+    if len(rows) > MOST_BARS:
+        rows = [*rows[: MOST_BARS - 1], Bar(f"and {len(rows) - MOST_BARS + 1} more", "", "", 0, 0, "")]
     image = Image.new("RGB", (BARS_WIDTH, BAR * len(rows) + 4), BACKGROUND)
     pen, inner = ImageDraw.Draw(image), BARS_WIDTH - 2 * MARGIN
     for top, bar in zip(range(4, image.height, BAR), rows, strict=True):

@@ -16,6 +16,7 @@ from whyrl.show.marks import Box, enlarged, outlined, plot_outlines, screen_box
 from whyrl.show.text import figures
 
 GREY = np.array([0.299, 0.587, 0.114])
+FAINT = 0.05  # Of the full colour. A map that stays below it looks empty.
 BRIGHTEST = 120  # Three quarters of a backdrop are darker than this, so that light colours show on it.
 
 
@@ -69,6 +70,12 @@ class ImageAdapter(Adapter):
         return cv2.transform(
             self.scene(self.episode, step), (1 - dimmed) * ((1 - drained) * np.eye(3) + drained * GREY)
         )
+
+    def note(self, step: int) -> str:
+        top = max(self._sizes(track).max() for track in self.tracks(step))
+        if 0 < top < FAINT * self.layers[0].scale and not self.apart:
+            return "Faint map: far less counted here than usual"
+        return super().note(step)
 
     def box(self, part: Part) -> Box | None:
         return (screen_box(part, self.episode) if self.aligned else None) or super().box(part)

@@ -89,8 +89,7 @@ class Screen {
     this.series = ["screen", `input/${form.spec.name}`].find((name) => about.series[name]);
     const [rows, columns] = this.series ? about.series[this.series].shape : form.spec.shape;
     $("screen").hidden = !this.series && !form.paint;
-    this.leavesRoom = !$("screen").hidden && columns >= rows;
-    $("app").classList.toggle("no-screen", $("screen").hidden);
+    this.leavesRoom = $("screen").hidden || columns >= rows;
     if (!$("screen").hidden) $("app").style.setProperty("--screen", columns / rows);
     for (const canvas of [$("real"), $("result")]) form.addRulers?.(canvas);
   }
