@@ -66,7 +66,7 @@ def _squashed(head: str, most_critics: int) -> Build:
 
     def build(weights: Weights, candidates: Candidates, options: Options) -> Agent:
         scale, middle = (weights[name].double().flatten().numpy() for name in ("action_scale", "action_bias"))
-        low, high = np.float32([middle - scale, middle + scale])
+        low, high = np.array([middle - scale, middle + scale], np.float32)
         actor = _mlp(weights, ("fc1", "fc2", head)).extend([nn.Tanh(), net.Stretch(low, high)])
         saved = [each for place, each in candidates.items() if "target" not in place]
         critics = [_mlp(each, CRITIC) for each in saved if each.keys() == layer_keys(*CRITIC)][:most_critics]

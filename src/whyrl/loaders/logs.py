@@ -43,10 +43,9 @@ def _episode(arrays: Mapping[str, Any], agent: Agent) -> Episode:
             array = _array(arrays, name)
             roles[role] = np.logical_or(roles[role], array) if role in roles else array
     states = _states(arrays, roles, agent)
-    played = (roles.get(role) for role in ("actions", "rewards"))
     extras = {role: roles[role] for role in ("frames", "masks") if role in roles}
     names = {role: np.array(roles[role]).tolist() for role in ("action_names", "feature_names") if role in roles}
-    return Episode(states, *played, _ends(roles), **extras, **names, copy=False)
+    return Episode(states, roles.get("actions"), roles.get("rewards"), _ends(roles), **extras, **names, copy=False)
 
 
 def _array(arrays: Mapping[str, Any], name: str) -> Any:
