@@ -1,5 +1,7 @@
 """Checkpoints and classes in the shape that CleanRL's scripts for feature vectors give them."""
 
+from itertools import pairwise
+
 import gymnasium
 import numpy as np
 import pytest
@@ -117,6 +119,17 @@ def test_by_their_keys_by_their_class_and_live(tmp_path, kind):
         assert result.maps.any()
 
 
+def test_other_widths_than_its_own_are_noted():
+    def notes(weights):
+        return whyrl.record(weights, env="CartPole-v1", steps=1, frames=False).origin.get("notes", [])
+
+    def dqn(*widths):
+        layers = (nn.Linear(*pair) for pair in pairwise([4, *widths, 2]))
+        return nn.ModuleDict(zip("024", layers, strict=True)).state_dict(prefix="network.")
+
+    assert (notes(dqn(120, 84)), "taken to use ReLU" in notes(dqn(64, 64))[0]) == ([], True)
+
+
 def test_critics_that_are_saved_with_the_actor(tmp_path):
     actor = made(TD3)[0]
     sizes = {"fc1": (4, 9), "fc2": (9, 7), "fc3": (7, 1)}
@@ -132,6 +145,6 @@ def test_statistics_that_were_never_saved_are_asked_for(tmp_path):
     for env in ("Pendulum-v1", gymnasium.wrappers.RecordEpisodeStatistics(gymnasium.make("Pendulum-v1"))):
         with pytest.raises(WhyrlError, match="does not save its statistics"):
             whyrl.record(path, env=env, steps=1)
-    assert "through it already" in whyrl.explain(path, X).episode.origin["notes"][0]
+    assert "through it already" in whyrl.explain(path, X).episode.origin["notes"][-1]
     wrapped = gymnasium.wrappers.NormalizeObservation(gymnasium.make("Pendulum-v1"))
-    assert "notes" not in whyrl.explain(path, whyrl.record(path, env=wrapped, steps=8)).episode.origin
+    assert "through it" not in str(whyrl.explain(path, whyrl.record(path, env=wrapped, steps=8)).episode.origin)

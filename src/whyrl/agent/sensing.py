@@ -68,17 +68,17 @@ def sensed(agent: Blueprint, episode: Episode, from_env: dict[str, Sensor]) -> E
 
 
 def with_assumptions(agent: Blueprint, episode: Episode) -> Episode:
-    """Bare states do not show which wrappers they have been through, so a note says what is taken for granted."""
+    """With notes that say what is taken for granted. Bare states do not show which wrappers they have been through."""
+    notes = [agent.assumed] if agent.assumed else []
     unknown = [wrapper.name for wrapper in agent.wrappers if isinstance(wrapper, Unknown)]
-    if episode.env or not unknown:
+    if unknown and not episode.env:
+        notes.append(
+            f"The agent was trained under {unknown[0]}, which whyrl cannot rebuild. These states are taken to have "
+            "been through it already. If they have not, the explanations mislead."
+        )
+    if not notes:
         return episode
-    note = (
-        f"The agent was trained under {unknown[0]}, which whyrl cannot rebuild. These states are taken to have been "
-        "through it already. If they have not, the explanations mislead."
-    )
-    return episode.changed(
-        origin=episode.origin | {"notes": [*dict.fromkeys([*episode.origin.get("notes", []), note])]}
-    )
+    return episode.changed(origin=episode.origin | {"notes": [*dict.fromkeys(episode.origin.get("notes", []) + notes)]})
 
 
 def _check_order(agent: Blueprint, names: list[str], own: tuple[str, ...]) -> None:

@@ -162,7 +162,8 @@ class Conv(Layer):
 
     @cached_property
     def window(self) -> Window:
-        return Window(*self.kernel.shape[1:3], *self.stride, top=self.padding[2], left=self.padding[0])
+        (height, width), (left, _, top, _) = self.kernel.shape[1:3], self.padding
+        return Window(height, width, self.stride[0], self.stride[1], top, left)
 
     @cached_property
     def _most_for_kernel(self) -> int:

@@ -22,6 +22,7 @@ from whyrl.sensors import Features
 Candidates = Mapping[str, Weights]  # Every state dict in the checkpoint.
 Build = Callable[[Weights, Candidates, Options], Agent]
 CRITIC = ("fc1", "fc2", "fc3")
+WIDTHS: dict[type, list[tuple[int, int]]] = {nn.ReLU: [(120, 84), (256, 256)], nn.Tanh: [(64, 64)]}
 
 
 def _three(prefix: str) -> tuple[str, ...]:
@@ -36,28 +37,37 @@ def _mlp(weights: Weights, names: tuple[str, ...], activation: type[nn.Module] =
     return net.mlp((net.named(weights, name) for name in names), activation)
 
 
-def _agent(network: nn.Module, first: Any, actions: Actions) -> Agent:
-    return Agent(network, {ONLY: Features((first.in_features,))}, actions)
+def _agent(network: nn.Module, actor: Any, actions: Actions) -> Agent:
+    """Other people use the same keys, and weights do not show an activation."""
+    agent = Agent(network, {ONLY: Features((actor[0].in_features,))}, actions)
+    activation = type(actor[1])
+    if (actor[0].out_features, actor[2].out_features) in WIDTHS[activation]:
+        return agent
+    note = (
+        f"The file has CleanRL's keys but not its layer widths. It is taken to use {activation.__name__}, as CleanRL "
+        "does. If it does not, the explanations mislead: name its class with --model FILE.py:Class."
+    )
+    return replace(agent, assumed=note)
 
 
 def _dqn(weights: Weights, candidates: Candidates, options: Options) -> Agent:
     layers = _mlp(weights, _three("network"))
     if "atoms" not in weights:
-        return _agent(layers, layers[0], Discrete.of(layers[-1].out_features, "q"))
+        return _agent(layers, layers, Discrete.of(layers[-1].out_features, "q"))
     actions = Discrete.of(layers[-1].out_features // len(weights["atoms"]), "q")
-    return _agent(nn.Sequential(layers, net.Categorical(weights["atoms"])), layers[0], actions)
+    return _agent(nn.Sequential(layers, net.Categorical(weights["atoms"])), layers, actions)
 
 
 def _ppo(weights: Weights, candidates: Candidates, options: Options) -> Agent:
     actor, critic = (_mlp(weights, _three(name), nn.Tanh) for name in ("actor", "critic"))
-    return _agent(net.Towers(actor, critic), actor[0], Discrete.of(actor[-1].out_features, "logits"))
+    return _agent(net.Towers(actor, critic), actor, Discrete.of(actor[-1].out_features, "logits"))
 
 
 def _continuous_ppo(weights: Weights, candidates: Candidates, options: Options) -> Agent:
     actor, critic = (_mlp(weights, _three(name), nn.Tanh) for name in ("actor_mean", "critic"))
     size = actor[-1].out_features
     actions = options.continuous_actions(size) or Continuous.unbounded(size)
-    agent = _agent(net.Towers(actor.append(net.Clip(actions.low, actions.high)), critic), actor[0], actions)
+    agent = _agent(net.Towers(actor.append(net.Clip(actions.low, actions.high)), critic), actor, actions)
     return replace(agent, wrappers=(CLEANRL_NORMALISER,))
 
 
@@ -71,7 +81,7 @@ def _squashed(head: str, most_critics: int) -> Build:
         saved = [each for place, each in candidates.items() if "target" not in place]
         critics = [_mlp(each, CRITIC) for each in saved if each.keys() == layer_keys(*CRITIC)][:most_critics]
         network = net.QCritics(actor, nn.Identity(), nn.Flatten(), critics) if critics else actor
-        return _agent(network, actor[0], Continuous.of(low, high))
+        return _agent(network, actor, Continuous.of(low, high))
 
     return build
 
