@@ -51,10 +51,10 @@ class Changes:
 
 
 def between(states: np.ndarray, others: np.ndarray, labels: np.ndarray, owners: np.ndarray) -> Changes:
-    """Change i turns the pixels labelled i into those of `others`. States are channel-last; `owners[i]` is i's."""
-    differences = np.where(labels[..., None] >= 0, others - states, 0).ravel()
-    entries = np.flatnonzero(differences)
-    label = labels.ravel()[entries // states.shape[3]]
+    """Change i turns the places labelled i into those of `others`. States are channel-last; `owners[i]` is i's."""
+    differences = np.where(labels >= 0, others - states, 0).ravel()
+    entries = np.flatnonzero(differences != 0)
+    label = np.broadcast_to(labels, states.shape).flat[entries]
     entries = entries[np.argsort(label, kind="stable")]
     places = (entries % states[0].size).astype(np.int32)
     return Changes(owners, starts_of(np.bincount(label, minlength=len(owners))), places, differences[entries])

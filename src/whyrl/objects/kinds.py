@@ -34,9 +34,12 @@ class Kinds:
         self.names = [name for name, _ in counts.most_common()]
 
     def of(self, thing: Thing) -> str:
-        rule = self._rule(thing)
-        name = rule.kind if rule else self._by_form.get(thing.form) or self._look(thing)
-        return self._given.get(name, name)
+        """A user's name may be for the kind, or for the look by which a sentence calls it."""
+        if rule := self._rule(thing):
+            return self._given.get(rule.kind, rule.kind)
+        look = self._look(thing)
+        family = self._by_form.get(thing.form, look)
+        return self._given.get(family) or self._given.get(look, family)
 
     def is_player(self, thing: Thing) -> bool:
         rule = self._rule(thing)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+AS_USUAL = "With that as it usually is"
+
 
 class Mention(NamedTuple):
     """How a sentence speaks of an object: by `name`, as the `cause` of an action, and in its `absence`."""
@@ -22,7 +24,17 @@ class Mention(NamedTuple):
     @staticmethod
     def of_fixed(name: str) -> "Mention":
         """For what is never gone, and is hidden with its usual look."""
-        return Mention(name, name, "With that as it usually looks", countable=False)
+        return Mention(name, name, AS_USUAL, countable=False)
+
+
+def absence_of(mentions: Sequence[Mention]) -> str:
+    """How a sentence starts to say what happens with all of these hidden."""
+    if len(mentions) == 1:
+        return mentions[0].absence
+    fixed = [mention.absence == AS_USUAL for mention in mentions]
+    if all(fixed):
+        return "With those as they usually are"
+    return "With those hidden" if any(fixed) else "Without them"
 
 
 Box = Sequence[float]  # Top, left, bottom, right.

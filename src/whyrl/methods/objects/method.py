@@ -10,7 +10,7 @@ from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.reason import Part, Reason
 from whyrl.methods.baselines import read_baseline, usual_states
 from whyrl.methods.deciding import Choice, Decision, Parts, choices_of, decide
-from whyrl.methods.objects.on_input import Regions, Segments
+from whyrl.methods.objects.on_input import OnInput
 from whyrl.methods.objects.on_screens import OnScreens
 from whyrl.methods.objects.scene import Finder, Scene
 from whyrl.methods.perturbation.listed import Rerun
@@ -18,7 +18,7 @@ from whyrl.methods.query import Arrays, Query, Request, Sense
 from whyrl.methods.sentences import Wording, reason
 from whyrl.objects.cast import Cast
 from whyrl.objects.films import film_of, game_of
-from whyrl.objects.words import Mention
+from whyrl.objects.words import Mention, absence_of
 
 TRIES = 3  # Pairs, and triples.
 
@@ -51,7 +51,7 @@ class Objects:
             found = np.zeros((len(query), *sense.sensor.map_shape), np.float32)
             if sense.name in changes:
                 share = np.diff(changes[sense.name].starts) / np.maximum(sizes, 1)
-                changes[sense.name].spread(effects * share, sense.x.shape[1], found)
+                changes[sense.name].spread(effects * share, sense.op.size // found[0].size, found)
             return found
 
         reasons = self._reasons(query, scene, rerun, singles, effects)
@@ -81,14 +81,14 @@ class Objects:
             by_kind[kind] += effect
         ranked = sorted(decision.parts if decision else range(len(own)), key=lambda number: -own[number])
         parts: list[Part] = []
-        causes, absence = {}, ""
+        causes, mentions = {}, []
         for number in ranked if decision else ranked[:1]:
             mention, where = scene.describe(span.start + number)
             name = _distinct(mention, parts)
             parts.append(Part(name, own[number], {**where, "kind": scene.kinds[span.start + number]}))
             causes[name] = mention.cause.replace(mention.name, name)
-            absence = mention.absence if len(parts) == 1 else self.finder.absence
-        wording = Wording(self.finder.noun, lambda part: causes[part.name], lambda _: f"{absence},")
+            mentions.append(mention)
+        wording = Wording(self.finder.noun, lambda part: causes[part.name], lambda _: f"{absence_of(mentions)},")
         decision = decision and Decision(tuple(range(len(parts))), decision.instead)
         return reason(choice, decision, parts, dict(by_kind), wording)
 
@@ -107,7 +107,7 @@ def _finder(request: Request, parts: Any, names: Any, baseline: Any, seed: int) 
         if cast:
             return OnScreens(episode, film, cast)
     usual = usual_states(request, seed) if baseline is None else read_baseline(request, baseline)
-    return Segments(request, usual, names) if parts is None else Regions(request, usual, parts)
+    return OnInput(request, usual, parts, names)
 
 
 def _keep_the_telling(choice: Choice, singles: np.ndarray, effects: np.ndarray, own: np.ndarray) -> None:

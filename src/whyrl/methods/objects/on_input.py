@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whyrl.core.errors import WhyrlError
+from whyrl.core.sensor import Sensor
 from whyrl.graph.cells import to_cells
 from whyrl.methods.baselines import Baseline
 from whyrl.methods.query import Query, Request
-from whyrl.methods.regions import partition
-from whyrl.objects.changes import Changes, between
+from whyrl.methods.regions import Partition, partition
+from whyrl.objects.changes import Changes, between, starts_of
 from whyrl.objects.kinds import checked_names
 from whyrl.objects.segments import KINDS, Backdrops, Piece, box_of, median
 from whyrl.objects.words import Mention, place
@@ -19,84 +19,100 @@ from whyrl.objects.words import Mention, place
 class Found(NamedTuple):
     kind: str
     mention: Mention
-    sensor: str
-    box: tuple[int, int, int, int]
+    where: dict[str, Any]
 
 
-class Segments:
-    noun, absence = "object", "Without them"
+class Layer(NamedTuple):
+    """One sensor's input, in arrays that broadcast to `(states, rows, columns, channels)`."""
 
-    def __init__(self, request: Request, baseline: Baseline, names: Any) -> None:
+    states: np.ndarray
+    usual: np.ndarray
+    labels: np.ndarray  # Which of its state's objects a place is in, or -1.
+
+
+class OnInput:
+    """Without `parts`, images are segmented, and each feature or cell beside them counts as one more object."""
+
+    def __init__(self, request: Request, baseline: Baseline, parts: Any, names: Any) -> None:
+        sensors = request.player.sensors
+        usual = {name: to_cells(baseline.inputs[name]).cpu().numpy() for name in sensors}
+        segmented = [name for name, sensor in sensors.items() if sensor.fine_grained and parts is None]
+        others = {name: sensor for name, sensor in sensors.items() if name not in segmented}
+        regions = partition(others, parts) if others else Partition([], {})
+
         self.sprites: dict[str, np.ndarray] = {}
+        self.noun = "part" if others else "object"
         self._names = checked_names(names, KINDS)
-        self._backdrops = {name: Backdrops(states) for name, states in _images(request, baseline).items()}
+        self._backdrops = {name: Backdrops(usual[name]) for name in segmented}
+        self._regions = [_region(regions, number) for number in range(len(regions))]
+        self._labels = {name: _as_cells(labels) for name, labels in regions.labels.items()}
+        self._usual = {name: _usual(sensor, usual[name], self._labels[name]) for name, sensor in others.items()}
 
     def scene(self, query: Query) -> "_Scene":
-        pieces: list[list[Found]] = [[] for _ in range(len(query))]
-        images = {}
+        found, layers = [list(self._regions) for _ in range(len(query))], {}
         for sense in query.senses:
+            states = to_cells(sense.x).cpu().numpy()
             if sense.name in self._backdrops:
-                x = to_cells(sense.x).cpu().numpy()
-                usual, labels = np.empty_like(x), np.empty(x.shape[:3], np.int64)
-                for n, state in enumerate(x):
-                    usual[n], own, found = self._backdrops[sense.name].segment(state)
-                    labels[n] = np.where(own < 0, -1, own + len(pieces[n]))
-                    pieces[n] += [self._named(piece, sense.name, own.shape) for piece in found]
-                images[sense.name] = x, usual, labels
-        return _Scene(pieces, images)
+                layers[sense.name] = self._segmented(sense.name, states, found)
+            else:
+                layers[sense.name] = Layer(states, self._usual[sense.name], self._labels[sense.name])
+        return _Scene(found, layers)
+
+    def _segmented(self, sensor: str, states: np.ndarray, found: list[list[Found]]) -> Layer:
+        """Each state's pieces are added to `found`."""
+        usual, labels = np.empty_like(states), np.empty(states.shape[:3], np.int64)
+        for n, state in enumerate(states):
+            usual[n], own, pieces = self._backdrops[sensor].segment(state)
+            labels[n] = np.where(own < 0, -1, own + len(found[n]))
+            found[n] += [self._named(piece, sensor, own.shape) for piece in pieces]
+        return Layer(states, usual, labels[..., None])
 
     def _named(self, piece: Piece, sensor: str, size: tuple[int, ...]) -> Found:
-        kind, where = self._names.get(piece.kind, piece.kind), place(piece.box, size)
+        noun, spot = self._names.get(piece.kind, piece.kind), place(piece.box, size)
+        where = {"sensor": sensor, "box": list(piece.box)}
         if len(self._backdrops) > 1:
-            return Found(f"{sensor}: {kind}", Mention.of(kind, f"{where} of “{sensor}”"), sensor, piece.box)
-        return Found(kind, Mention.of(kind, where), sensor, piece.box)
-
-
-class Regions:
-    noun, absence = "part", "With those as they usually look"
-
-    def __init__(self, request: Request, baseline: Baseline, parts: Any) -> None:
-        self.sprites: dict[str, np.ndarray] = {}
-        self._usual = {name: median(states) for name, states in _images(request, baseline).items()}
-        regions = partition(request.player.sensors, parts)
-        self._labels, self._pieces = regions.labels, []
-        for number, name in enumerate(regions.names):
-            sensors = [sensor for sensor, labels in regions.labels.items() if (labels == number).any()]
-            if not self._usual.keys() >= set(sensors):
-                raise WhyrlError(f'The part {name!r} is not in an image. Use "shapley", which takes any parts.')
-            box = box_of(regions.labels[sensors[0]] == number)
-            self._pieces.append(Found(name, Mention.of_fixed(name), sensors[0], box))
-
-    def scene(self, query: Query) -> "_Scene":
-        images = {}
-        for sense in query.senses:
-            if sense.name in self._usual:
-                x = to_cells(sense.x).cpu().numpy()
-                images[sense.name] = x, self._usual[sense.name], np.broadcast_to(self._labels[sense.name], x.shape[:3])
-        return _Scene([self._pieces] * len(query), images)
+            return Found(f"{sensor}: {noun}", Mention.of(noun, f"{spot} of “{sensor}”"), where)
+        return Found(noun, Mention.of(noun, spot), where)
 
 
 class _Scene:
-    def __init__(self, pieces: list[list[Found]], images: Mapping[str, tuple[np.ndarray, ...]]) -> None:
-        """For each sensor, `images` has the states, their usual look, and which of its state's pieces a pixel is in."""
-        counts = [len(own) for own in pieces]
-        self._pieces = [piece for own in pieces for piece in own]
-        self.states, self.kinds = np.repeat(np.arange(len(pieces)), counts), [piece.kind for piece in self._pieces]
+    def __init__(self, found: list[list[Found]], layers: Mapping[str, Layer]) -> None:
+        counts = [len(own) for own in found]
+        self._found = [each for own in found for each in own]
+        self.states, self.kinds = np.repeat(np.arange(len(found)), counts), [each.kind for each in self._found]
         self.own = np.zeros(len(self.states), bool)
-        firsts = (np.cumsum(counts) - counts)[:, None, None]
+        firsts = starts_of(counts)[:-1, None, None, None]
         self._alone = {
-            name: between(x, usual, np.where(labels < 0, -1, labels + firsts), self.states)
-            for name, (x, usual, labels) in images.items()
+            name: between(states, usual, np.where(labels < 0, -1, labels + firsts), self.states)
+            for name, (states, usual, labels) in layers.items()
         }
 
     def without(self, sets: Sequence[Sequence[int]] | None = None) -> dict[str, Changes]:
         return self._alone if sets is None else {name: each.together(sets) for name, each in self._alone.items()}
 
     def describe(self, number: int) -> tuple[Mention, dict[str, Any]]:
-        piece = self._pieces[number]
-        return piece.mention, {"sensor": piece.sensor, "box": list(piece.box)}
+        return self._found[number].mention, self._found[number].where
 
 
-def _images(request: Request, baseline: Baseline) -> dict[str, np.ndarray]:
-    images = [name for name, sensor in request.player.sensors.items() if sensor.fine_grained]
-    return {name: to_cells(baseline.inputs[name]).cpu().numpy() for name in images}
+def _region(regions: Partition, number: int) -> Found:
+    """A page points at it in the first sensor that has some of it."""
+    sensor = next(sensor for sensor, labels in regions.labels.items() if (labels == number).any())
+    name, mask = regions.names[number], regions.labels[sensor] == number
+    where = {"box": list(box_of(mask))} if mask.ndim == 2 else {"places": np.flatnonzero(mask).tolist()}
+    return Found(name, Mention.of_fixed(name), {"sensor": sensor, **where})
+
+
+def _as_cells(labels: np.ndarray) -> np.ndarray:
+    """A pixel is all its channels, while features are the channels of one cell."""
+    return labels[..., None] if labels.ndim == 2 else labels[None, None]
+
+
+def _usual(sensor: Sensor, states: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Numbers may be codes, so each part that is no picture is taken whole, from the state where it is most usual."""
+    if sensor.fine_grained:
+        return median(states)
+    usual, distances = states[0].copy(), np.abs(states - np.median(states, 0))
+    for label in np.unique(labels[labels >= 0]):
+        own = np.broadcast_to(labels == label, usual.shape)
+        usual[own] = states[distances[:, own].sum(1).argmin()][own]
+    return usual

@@ -19,7 +19,7 @@ from whyrl.objects.words import Mention
 
 
 class OnScreens:
-    noun, absence = "object", "Without them"
+    noun = "object"
 
     def __init__(self, episode: Episode, film: Film, cast: Cast) -> None:
         assert episode.preprocessing

@@ -26,7 +26,6 @@ class Scene(Protocol):
 
 class Finder(Protocol):
     noun: str  # What it finds.
-    absence: str  # How a sentence speaks of hiding several.
     sprites: dict[str, np.ndarray]
 
     def scene(self, query: Query) -> Scene: ...

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from whyrl.agent.player import finite
-from whyrl.graph.cells import to_cells
+from whyrl.graph.cells import from_cells, to_cells
 from whyrl.graph.graph import CHUNK_FLOATS
 from whyrl.graph.walk import finish
 from whyrl.methods import sparse
@@ -57,6 +57,6 @@ class Rerun:
             for op, part in parts.items():
                 cells = to_cells(values[op]).contiguous()
                 cells.view(len(part), -1)[part.owners, part.places] += torch.from_numpy(part.deltas).to(cells)
-                values[op] = cells.permute(0, 3, 1, 2)
+                values[op] = from_cells(cells, op.shape)
             scores.append(graph.compute(self.output, values))
         return torch.cat(scores)
