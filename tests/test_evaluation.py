@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from distributed import LocalCluster
 from networks import Duel, close, finished, one_by_one, states
 from torch import nn
+from worlds import played
 
 import whyrl
 from whyrl.evaluation import sanity, sweep
@@ -207,3 +209,51 @@ def test_reproduce_pcgrl_agrees_with_gym_pcgrls_figures(shared, tmp_path, monkey
         found = [maps[name][measure]["mean"] for measure in ("predicts the edit", "finds the damage")]
         assert found == pytest.approx([predicts, finds], abs=0.13)
     assert len(list(tmp_path.glob("figure-*.png"))) == 3
+
+
+def test_shapley_compares_every_part_with_the_whole_episode():
+    x = np.repeat(np.float32([[0, 0, 1], [4, 0, 1]]), 50, 0)  # Within either half, nothing varies.
+    rows = by_name(whyrl.evaluate(nn.Linear(3, 2), "shapley", "selectivity", states=x, workers=1))
+    assert (rows["shapley", "selectivity"]["mean"], rows["shapley", "selectivity"]["n"]) == (pytest.approx(1 / 3), 100)
+
+
+@pytest.mark.parametrize(
+    ("sensor", "action", "methods"),
+    [
+        ("memory", "continuous", ["shapley", "occlusion"]),
+        ("codes", "masked", ["shapley", "occlusion"]),
+        ("dict", "multi-discrete", ["objects", "argmax", "z+", "gradient"]),
+        ("grid", "q", ["shapley", "argmax", "z+", "contrast", "gradient"]),
+    ],
+)
+def test_the_usual_methods_suit_the_agent_and_deletion_ends_where_insertion_starts(sensor, action, methods):
+    _, agent, episode = played(sensor, action)
+    report = whyrl.evaluate(agent, None, ["insertion", "deletion", "time"], states=episode, workers=1)
+    rows = by_name(report)
+    assert list(report.examples[agent.name]) == [*methods, "random", "edges"]
+    there, back = (rows["random", name]["curve"] for name in ("insertion-black-advantage", "deletion-advantage"))
+    close([there[0], there[-1]], [back[-1], back[0]])
+    assert there[-1] != pytest.approx(there[0])
+    assert rows["random", "time"]["low"] is None
+
+
+def test_long_options_stay_out_of_labels_and_apart():
+    methods = [("occlusion", {"baseline": X[n], "patch": 4}) for n in range(2)]
+    report = whyrl.evaluate(spotter(), methods, "deletion", states=X, workers=1)
+    assert list(report.examples["Sequential"])[:2] == [
+        "occlusion baseline=… patch=4",
+        "occlusion baseline=… patch=4 (2)",
+    ]
+
+
+def test_the_command_takes_logged_states_and_a_latin_1_name(command, tmp_path):
+    name = os.fsdecode(b"caf\xe9")
+    np.savez(f"{name}.npz", observations=states(9, (4,)))
+    torch.save(nn.Linear(4, 2).state_dict(), f"{name}.pt")
+    (tmp_path / "net.py").write_text("import torch\ndef Net(): return torch.nn.Linear(4, 2)")
+    words = "--model", "net.py:Net", "--states", f"{name}.npz", "--steps", 5, "--metric", "selectivity", "--workers", 1
+    for suffix in ("csv", "html"):
+        code, said = command("evaluate", f"{name}.pt", *words, "-o", f"{name}.{suffix}")
+        assert code == 0, said
+    rows = list(csv.reader((tmp_path / f"{name}.csv").read_text(encoding="utf-8").splitlines()))
+    assert [(row[1], row[-1]) for row in rows[1:]] == [("occlusion", "5"), ("random", "5"), ("edges", "5")]

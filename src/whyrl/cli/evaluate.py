@@ -8,6 +8,7 @@ from typer import Argument, Option
 import whyrl
 from whyrl.cli import options as o
 from whyrl.cli.loading import Loading, with_loading
+from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import check_output, printable
 
 
@@ -19,7 +20,10 @@ def evaluate(
     metric: Annotated[
         list[str] | None, Option(metavar="M", help="From `whyrl list`. Repeatable. [default: all]")
     ] = None,
-    steps: Annotated[int, Option(help="States from each episode.")] = 200,
+    steps: Annotated[int | None, Option(help="States from each episode. [default: 200, or a whole log]")] = None,
+    states: Annotated[
+        Path | None, Option(metavar="FILE", help="Use logged states instead of playing: .npz, or CSV with a header.")
+    ] = None,
     episodes: Annotated[int, Option(help="Episodes, each with its own seed.")] = 1,
     seed: o.Seed = 0,
     workers: o.Workers = None,
@@ -29,11 +33,17 @@ def evaluate(
 ) -> None:
     """Score methods against controls. Finished parts are kept in OUTPUT.parts, so a rerun goes on from there."""
     from whyrl.evaluation.report import SUFFIXES
+    from whyrl.loaders.logs import read_log
 
+    if states and episodes != 1:
+        raise WhyrlError("With --states nothing is played, so leave out --episodes.")
     check_output(output, SUFFIXES)
     methods = [*map(o.method, method or [])]
     players = loading.load_several(agents)
     where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cache": f"{output}.parts"}
-    report = whyrl.evaluate(players, methods or None, metric, steps=steps, episodes=episodes, seed=seed, **where)
+    play: dict[str, Any] = {} if steps is None else {"steps": whole_number("--steps", steps, 1, 10**9)}
+    if states:
+        play = {"states": read_log(states, players[0])[:steps]}
+    report = whyrl.evaluate(players, methods or None, metric, episodes=episodes, seed=seed, **play, **where)
     report.save(output)
     print(report, f"Wrote {printable(output)}", sep="\n")

@@ -50,14 +50,11 @@ CHEATS = {
 }
 
 
-def has_truth(episode: Episode) -> bool:
-    recorded = episode.preprocessing and episode.seed is not None and episode.actions is not None
-    return bool(recorded) and game_of(episode) in CHEATS
-
-
-def with_removals(episode: Episode) -> Episode:
+def with_removals(episode: Any) -> Episode:
     """Only states that share no frame are tried, since neighbours would tell little more."""
-    assert episode.preprocessing
+    recorded = isinstance(episode, Episode) and episode.seed is not None and episode.actions is not None
+    if not (recorded and episode.preprocessing and game_of(episode) in CHEATS):
+        raise WhyrlError(f"It needs an episode that whyrl recorded in {', '.join(CHEATS)}. Choose other metrics.")
     env, depth = AtariEnv(game_of(episode), episode.preprocessing), episode.preprocessing.stack
     actions = [*([] if episode.lead_in is None else episode.lead_in.tolist()), *episode.actions.tolist()]
     state, found = env.reset(seed=episode.seed)[0], [b""] * len(episode)
@@ -81,6 +78,14 @@ def removals_at(episode: Episode, step: int) -> np.ndarray:
     """The step's state without each object that could be removed cleanly."""
     packed = episode.extras[REMOVALS][step]
     return np.frombuffer(packed and zlib.decompress(packed), np.uint8).reshape(-1, *episode.observations.shape[1:])
+
+
+def only_scored(episode: Episode) -> Episode:
+    """The states that have a removal, which no longer follow one another. Without any, the first one."""
+    steps = [step for step in range(len(episode)) if len(removals_at(episode, step))] or [0]
+    memories = None if episode.memories is None else episode.memories[steps]
+    extras = {REMOVALS: [episode.extras[REMOVALS][step] for step in steps]}
+    return Episode(episode.observations[steps]).changed(memories=memories, extras=extras)
 
 
 def _removals(env: AtariEnv, start: Any, actions: Sequence[int]) -> list[np.ndarray]:

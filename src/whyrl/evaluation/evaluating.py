@@ -1,9 +1,9 @@
 """`evaluate`: methods and controls, scored on the same seeded states."""
 
 import inspect
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, product
 from typing import Any
 
 import cloudpickle
@@ -16,24 +16,28 @@ from whyrl.agent.player import Player
 from whyrl.atari.screens import SCREENS
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, unknown, whole_number
+from whyrl.core.explanation import Explanation
 from whyrl.core.files import PathLike, make_folder
 from whyrl.evaluation import sweep
 from whyrl.evaluation.catalogue import METRICS
-from whyrl.evaluation.cheats import CHEATS, REMOVALS, has_truth, with_removals
+from whyrl.evaluation.cheats import REMOVALS, only_scored, with_removals
 from whyrl.evaluation.controls import EDGES, RANDOM, SIZE
 from whyrl.evaluation.metrics import MEASURES, Trial, Values
 from whyrl.evaluation.report import Report
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.threads import one_thread
 from whyrl.loaders.loading import as_agent
-from whyrl.methods.baselines import usual_states
-from whyrl.methods.default import default_method
+from whyrl.methods.baselines import FEWEST, usual_states
+from whyrl.methods.default import default_method, reasoning_method
 from whyrl.methods.own import find
 from whyrl.objects.cast import Cast
 from whyrl.play.recording import record
 from whyrl.sensors.tiles import levels_of
 
 PART = 50  # States in one part of a sweep.
+NEIGHBOURS = 4
+LONGEST_OPTION = 40  # Characters, in a label.
+Choice = tuple[Any, dict[str, Any]]  # A method and its options.
 
 
 def evaluate(
@@ -61,63 +65,94 @@ def evaluate(
     chosen = _metrics(metrics)
     seeds = [whole_number("seed", seed, 0, 2**62) + n for n in range(whole_number("episodes", episodes, 1, 10_000))]
     workers = None if workers is None else whole_number("workers", workers, 1, 1024)
-    played: dict[str, list[Episode]] = {}
-    trials: dict[str, Trial] = {}
-    layout: dict[tuple[str, str], list[list[str]]] = {}  # The keys of each episode's parts.
-    found: dict[str, dict[str, Values]] = {}
-    report = Report()
+    played: dict[str, list[Any]] = {}
+    entries: list[Entry] = []
     for agent in players:
         world = repr((agent.env, agent.preprocessing)) if states is None else "given"
         if world not in played:
             played[world] = [_play(agent, steps, each) for each in seeds] if states is None else [states]
             if "truth" in chosen:
-                played[world] = [_with_truth(agent, run, asked=metrics is not None) for run in played[world]]
-        met = [agent.meet(run) for run in played[world]]
-        player, runs = met[0][0], [episode for _, episode in met]
-        identity, portable = fingerprint_of(agent, player), replace(agent, env=None)
-        for label, (method, options) in _methods(methods, player, runs[0], seed).items():
-            job = whyrl.__version__, identity, source_of(method), cloudpickle.dumps((method, options)), seed
-            parts = [_trials(Trial(agent, run, method, options, seed), job, portable) for run in runs]
-            layout[agent.name, label] = [list(run) for run in parts]
-            own = dict(chain.from_iterable(run.items() for run in parts))
-            if method is SIZE:  # It serves one metric, and costs next to nothing.
-                found |= {key: {"truth": MEASURES["truth"](trial)} for key, trial in own.items()}
-                continue
-            trials |= own
-            middle = len(runs[0]) // 2
-            example = replace(next(iter(own.values())), agent=agent, episode=runs[0][middle : middle + PART])
-            report.examples.setdefault(agent.name, {})[label] = example.result[:1]
+                played[world] = [_with_truth(agent, run, asked=bool(metrics)) for run in played[world]]
+        entries += _entries(agent, played[world], methods, seed, only_truth=chosen == ["truth"])
+
+    report = Report()
+    trials: dict[str, Trial] = {}
+    found: dict[str, dict[str, Values]] = {}
+    for entry in entries:
+        if entry.example is None:  # The control `size` serves one metric, and costs next to nothing.
+            found |= {key: {"truth": MEASURES["truth"](trial)} for key, trial in entry.trials.items()}
+        else:
+            trials |= entry.trials
+            report.examples.setdefault(entry.agent, {})[entry.label] = entry.example
     found |= sweep.run(trials, chosen, make_folder(cache) if cache else None, workers, scheduler)
-    for (name, label), keys in layout.items():
-        for metric in chosen:
-            for row in found[keys[0][0]].get(metric, ()):
-                report.add(name, label, row, [np.concatenate([found[key][metric][row] for key in run]) for run in keys])
+    for entry, metric in product(entries, chosen):
+        for row in found[next(iter(entry.trials))].get(metric, ()):
+            values = [np.concatenate([found[key][metric][row] for key in parts]) for parts in entry.runs]
+            report.add(entry.agent, entry.label, row, values)
     return report
 
 
+@dataclass
+class Entry:
+    """One agent and one method."""
+
+    agent: str
+    label: str
+    runs: list[dict[str, Trial]]  # For each episode, its parts by their keys.
+    example: Explanation | None  # The control `size` has none.
+
+    @property
+    def trials(self) -> dict[str, Trial]:
+        return {key: trial for parts in self.runs for key, trial in parts.items()}
+
+
+def _entries(agent: Agent, played: list[Any], methods: Any, seed: int, *, only_truth: bool) -> Iterator[Entry]:
+    met = [agent.meet(run) for run in played]
+    player, runs = met[0][0], [episode for _, episode in met]
+    identity = fingerprint_of(agent, player)
+    for label, (method, options) in _methods(methods, agent, player, runs[0], seed).items():
+        job = whyrl.__version__, identity, source_of(method), cloudpickle.dumps((method, options)), seed
+        wholes = [_with_baseline(Trial(agent, run, method, options, seed)) for run in runs]
+        example = None if method is SIZE else _example(wholes[0])
+        if only_truth and not isinstance(wholes[0].options.get("baseline"), Cast | Episode):  # They may need the film.
+            wholes = [replace(whole, episode=only_scored(whole.episode)) for whole in wholes]
+        yield Entry(agent.name, label, [_parts(whole, job) for whole in wholes], example)
+
+
 def _with_truth(agent: Agent, states: Any, *, asked: bool) -> Any:
-    if isinstance(states, Episode) and has_truth(states):
+    """Unless it was asked for by name, the metric is left out where it cannot be had."""
+    try:
         return with_removals(states)
-    if asked:
-        raise WhyrlError(
-            f"The metric truth needs an episode that whyrl recorded in one of these games: {', '.join(CHEATS)}. "
-            f"{agent.name}'s states are not that. Choose other metrics."
-        )
-    return states
+    except WhyrlError as error:
+        if asked:
+            raise WhyrlError(f"The metric truth cannot score {agent.name}. {error}") from error
+        return states
 
 
-def _trials(whole: Trial, job: tuple[Any, ...], portable: Agent) -> dict[str, Trial]:
-    """A run's parts by their keys. A method that compares with usual states gets those of the whole run."""
-    run, options = whole.episode, whole.options
-    name = find(whole.method).name if isinstance(whole.method, str) else ""
-    if name in ("shapley", "objects") and options.get("baseline") is None:
-        cast = Cast.of(run, options.get("names")) if name == "objects" and options.get("parts") is None else None
-        options = {**options, "baseline": cast or usual_states(whole.request, options.get("seed", 0)).episode}
-        job = (*job, _key(job, run))
-    parts = [run[start : start + PART].changed(screens=None) for start in range(0, len(run), PART)]  # No frames.
-    return {
-        _key((*job, n), part): Trial(portable, part, whole.method, options, whole.seed) for n, part in enumerate(parts)
-    }
+def _with_baseline(whole: Trial) -> Trial:
+    """A method that compares with usual states gets those of the whole run, and not of each part."""
+    name, options = find(whole.method).name if isinstance(whole.method, str) else "", whole.options
+    if name not in ("shapley", "objects") or options.get("baseline") is not None:
+        return whole
+    cast = Cast.of(whole.episode, options.get("names")) if name == "objects" and options.get("parts") is None else None
+    baseline = cast or usual_states(whole.request, options.get("seed", 0)).episode
+    return replace(whole, options=options | {"baseline": baseline})
+
+
+def _example(whole: Trial) -> Explanation:
+    """The middle state. Its neighbours tell what a usual action is."""
+    middle = len(whole.episode) // 2
+    start = max(0, middle - NEIGHBOURS)
+    result = replace(whole, episode=whole.episode[start : middle + NEIGHBOURS]).result
+    own = {name: value for name, value in result.options.items() if name != "baseline"}
+    return replace(result[middle - start :][:1], options=own)
+
+
+def _parts(whole: Trial, job: tuple[Any, ...]) -> dict[str, Trial]:
+    """They are of about one size, and carry neither frames nor an environment."""
+    run, portable = whole.episode.changed(screens=None), replace(whole.agent, env=None)
+    edges, key = np.linspace(0, len(run), -(-len(run) // PART) + 1).astype(int).tolist(), _key(job, run)
+    return {f"{key}-{a}": replace(whole, agent=portable, episode=run[a:b]) for a, b in pairwise(edges)}
 
 
 def _metrics(given: str | Sequence[str] | None) -> list[str]:
@@ -128,11 +163,11 @@ def _metrics(given: str | Sequence[str] | None) -> list[str]:
     return chosen
 
 
-def _key(job: tuple[Any, ...], part: Episode) -> str:
+def _key(job: tuple[Any, ...], run: Episode) -> str:
     """Everything that a method may read, such as the tiles of a level that lie outside the agent's window."""
-    kept = [array for sensor in part.sensors.values() for array in sensor.store(part).values()]
-    sources = SCREENS in part.extras, has_truth(part) and (part.seed, part.first_step)
-    return sweep.fingerprint(*job, part.sensors, *part.states.values(), part.masks, part.memories, *kept, *sources)
+    kept = [array for sensor in run.sensors.values() for array in sensor.store(run).values()]
+    sources = SCREENS in run.extras, REMOVALS in run.extras
+    return sweep.fingerprint(*job, run.sensors, *run.states.values(), run.masks, run.memories, *kept, *sources)
 
 
 def listed_arguments(given: Any) -> list[Any]:
@@ -158,33 +193,37 @@ def _play(agent: Agent, steps: int, seed: int) -> Episode:
     return agent.meet(levels)[1]
 
 
-def _methods(given: Any, player: Player, run: Episode, seed: int) -> dict[str, tuple[Any, dict[str, Any]]]:
-    controls = {"random": (RANDOM, {"seed": seed}), "edges": (EDGES, {})}
+def _methods(given: Any, agent: Agent, player: Player, run: Episode, seed: int) -> dict[str, Choice]:
+    controls: dict[str, Choice] = {"random": (RANDOM, {"seed": seed}), "edges": (EDGES, {})}
     if REMOVALS in run.extras:
         controls["size"] = SIZE, {}
-    found: dict[str, tuple[Any, dict[str, Any]]] = {}
-    for entry in listed_arguments(given or _usual_methods(player, run)):
+    found: dict[str, Choice] = {}
+    for entry in listed_arguments(given or _usual_methods(player, few=len(run) < FEWEST and agent.env is None)):
         method, options = entry if isinstance(entry, tuple) else (entry, {})
-        if method not in controls:
-            label = " ".join([find(method).name, *(f"{key}={value}" for key, value in options.items())])
-            taken = label in controls or found.get(label, (method,))[0] != method
-            found[f"{label} ({len(found) + 1})" if taken else label] = method, options
+        if method in list(controls):
+            continue
+        label = " ".join([find(method).name, *(_option(name, value) for name, value in options.items())])
+        repeats = not options and found.get(label) == (method, {})
+        taken = (label in controls or label in found) and not repeats
+        found[f"{label} ({len(found) + 1})" if taken else label] = method, options
     return found | controls
 
 
-def _usual_methods(player: Player, run: Episode) -> list[str]:
-    """Those that work on this agent."""
+def _option(name: str, value: Any) -> str:
+    """States and regions are too long for a label."""
+    text = f"{name}={value}"
+    return text if len(text) <= LONGEST_OPTION and "\n" not in text else f"{name}=…"
+
+
+def _usual_methods(player: Player, *, few: bool) -> list[str]:
+    """Those that work on this agent. Reasons need more than a `few` states."""
     first = default_method(player).name
-    if first == "action-based":
-        return [first, "reward-based", "gradient"]
-    if first == "occlusion":
-        return [first]
-    if first != "argmax":
-        return [first, "occlusion"]
+    others = {"action-based": ["reward-based", "gradient"], "argmax": ["z+", "contrast", "gradient"]}
+    names = [reasoning_method(player.sensors.values()).name, first, *others.get(first, ["occlusion"])]
+    left_out = ["objects", "shapley"] if few else []
     if player.actions.kind != "discrete":
-        return [first, "z+", "gradient"]
-    papers = [first, "z+", "contrast", "gradient"]
-    return ["objects", *papers] if SCREENS in run.extras else papers
+        left_out.append("contrast")
+    return [name for name in dict.fromkeys(names) if name not in left_out]
 
 
 def fingerprint_of(agent: Agent, player: Player) -> str:

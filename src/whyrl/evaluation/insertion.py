@@ -70,7 +70,7 @@ def _scores(query: Query, n: int, saliency: np.ndarray, start: str, seed: int, i
 def _batches(query: Query, passages: dict[Op, Passage], steps: int) -> Iterator[dict[Op, Tensor]]:
     graph = query.graph
     firsts = [op for op in graph.path(graph.scores) if passages.keys() & op.inputs]
-    if len(firsts) == 1 and isinstance(conv := firsts[0], ops.Conv):
+    if len(firsts) == 1 and isinstance(conv := firsts[0], ops.Conv) and conv.suits_kernels:
         path = _through_first_layer(conv, passages[conv.inputs[0]], steps)
         return ({conv: part} for part in path.split(2 * graph.chunk))
     parts = torch.arange(steps + 1, device=query.scores.device).split(graph.chunk)

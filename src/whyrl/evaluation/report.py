@@ -35,6 +35,8 @@ class Report:
             else:
                 row |= summarise([np.nanmean(curves, 1) for curves in episodes])
                 row["curve"] = [None if np.isnan(y) else y for y in np.nanmean(np.concatenate(episodes), 0).tolist()]
+        if metric == "time":  # It is taken for many maps at once, so states tell nothing of its spread.
+            row |= {"low": None, "high": None}
         self.rows.append(row)
 
     def __str__(self) -> str:

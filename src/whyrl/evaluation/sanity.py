@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import nn
@@ -16,7 +17,7 @@ _GENERATOR = threading.Lock()  # Layers draw from PyTorch's one generator, and a
 def randomised(player: Player, seed: int) -> Iterator[Player]:
     """The agent with its last layers drawn anew, then also those below, and so on down to the first."""
     network, wiring = copy.deepcopy(player.agent.network), player.wiring
-    for stage, layers in enumerate(_from_the_top(network, Caller(network, wiring.call.takes), wiring.example)):
+    for stage, layers in enumerate(_from_the_top(network, replace(wiring.call, network=network), wiring.example)):
         with _GENERATOR, torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed + stage)
             for layer in layers:
