@@ -105,7 +105,7 @@ def studio():
             page.goto(server.stdout.readline().split()[4])
             page.wait_for_selector("body[data-ready]")
             page.set_input_files("#file", {"name": "level.txt", "mimeType": "text/plain", "buffer": LEVEL.encode()})
-            page.wait_for_timeout(5000)
+            page.wait_for_selector("body[data-ready] #read")
             return screenshot(page)
         finally:
             server.terminate()

@@ -200,7 +200,7 @@ def test_with_the_server_gone_the_page_claims_nothing(studio):
     expect(studio.locator("#error")).to_contain_text("The studio has stopped")
     expect(studio.locator("#checks-title")).to_have_text("Checklist · not checked")
     expect(studio.locator("#sentence")).to_be_empty()
-    assert colour(studio.locator("#board"), 1.5 / 7, 1.5 / 11) == [246, 240, 226]  # Floor, where a wall was.
+    assert colour(studio.locator("#ground"), 1.5 / 7, 1.5 / 11) == [246, 240, 226]  # Floor, where a wall was.
 
 
 def test_a_tab_reloads_when_the_studio_starts_again(studio):
@@ -295,8 +295,7 @@ def test_firefox_paints_explains_suggests_and_keeps_the_work(firefox, address):
     assert firefox.evaluate(top_row) == [0, *[1] * 8, 0, 0]
     assert firefox.text("#checks .unmet") == "There are no players; a level needs exactly 1."
     assert firefox.text("#sentence").startswith("It is ")
-    firefox.click("#maps [value=none]")
-    red, _, blue = firefox.colour("#board", 0.5 / 7, 4.5 / 11)
+    red, _, blue = firefox.colour("#ground", 0.5 / 7, 4.5 / 11)
     assert blue > red  # Stone, where the floor is sand.
     firefox.click("#suggest")
     firefox.until("!$('accept').hidden")

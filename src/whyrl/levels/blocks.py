@@ -115,7 +115,7 @@ class Walk(Block):
     def describe(self, name: str, tiles: np.ndarray, figures: Mapping[str, int], wanted: Range) -> Finding:
         first, second, *others = (f"the {stop.one}" for stop in self.stops)
         walk = " and on to ".join([f"The walk from {first} to {second}", *others])
-        missing = [stop.one for stop in self.stops if not np.isin(tiles, stop.tiles).any()]
+        missing = [stop.one for stop in self.stops if not paths.holding(tiles, stop.tiles)]
         if missing:
             return Finding(f"{walk} needs {indefinite(missing[0])}", measured=False)
         cells, visited = self._walk(tiles)

@@ -12,7 +12,8 @@ Reached = dict[Cell, tuple[int, Cell]]  # The steps to each cell, and the cell b
 
 def holding(tiles: np.ndarray, kinds: Tiles) -> list[Cell]:
     """The cells that hold any of these tiles, in reading order."""
-    return [(row, column) for row, column in np.argwhere(np.isin(tiles, kinds)).tolist()]
+    rows, columns = np.nonzero((tiles[..., None] == kinds).any(2))
+    return list(zip(rows.tolist(), columns.tolist(), strict=True))
 
 
 def reach(starts: Mapping[Cell, int], passable: Set[Cell], ends: Set[Cell] = frozenset()) -> Reached:

@@ -19,8 +19,9 @@ function drawBoard() {
   $("frame").style.setProperty("--ratio", columns / rows);
   numberAxis($("rows"), rows);
   numberAxis($("columns"), columns);
-  const context = drawLevel($("board"), sheetFor($("board"), columns), setup.look, { tiles: tiles.flat(), rows, columns, position, map, layers, unseen, best });
-  drawGrid(context, rows, columns);
+  const small = sheetFor($("board"), columns);
+  drawGround(small, tiles);
+  const context = drawLevel($("board"), small, setup.look, { tiles: [], rows, columns, position, map, layers, unseen, best });
   const keys = [
     ...mapKeys(layers, map, shown, position),
     ...drawRoute(context, report?.route ?? []),
@@ -78,7 +79,15 @@ function drawTile(context, tile, y, x, size) {
   context.drawImage(sheet, tile * side, 0, side, side, x, y, size, size);
 }
 
-function drawGrid(context, rows, columns) {
+let ground = []; // What the canvas under the board shows.
+
+/** The tiles have a canvas of their own, as the marks above them are drawn several times for each edit. */
+function drawGround(small, tiles) {
+  const wanted = [small, tiles, $("ground").clientWidth * devicePixelRatio];
+  if (wanted.every((part, i) => part === ground[i])) return;
+  ground = wanted;
+  const [rows, columns] = work.size;
+  const context = drawLevel($("ground"), small, setup.look, { tiles: tiles.flat(), rows, columns });
   const pixel = columns / context.canvas.width;
   context.fillStyle = INKS.grid;
   for (let row = 1; row < rows; row++) context.fillRect(0, row - pixel / 2, columns, pixel);
