@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 import subprocess
 import sys
 from collections import deque
@@ -246,6 +247,14 @@ def test_a_game_travels_whole_with_its_pictures(cave, tmp_path):
 @pytest.mark.parametrize("many", ["弗富", "tas d’été", "👩\u200d💻 bits"])  # noqa: RUF001
 def test_a_game_file_in_any_language(cave, many):
     assert f"There are no {many};" in " ".join(grid(cave("tiles of water", many), "H").problems())
+
+
+def test_the_manual_builds_the_example_game(tmp_path):
+    parts = re.findall(r"```toml\n(.*?)```", (CAVE.parents[1] / "docs/own-game.md").read_text(), re.S)
+    (tmp_path / "cave.toml").write_text("\n".join(parts[:2]))
+    assert grid(tmp_path / "cave.toml", "H.#").problems() == []
+    (tmp_path / "cave.toml").write_text("\n".join(parts))
+    assert as_game(tmp_path / "cave.toml") == as_game(CAVE)
 
 
 def test_plurals():
