@@ -13,6 +13,13 @@ from test_levels import PAIRS
 from torch import nn
 
 import whyrl
+from whyrl.agent.agent import Agent
+from whyrl.core.batches import ONLY
+from whyrl.levels.brief import Brief
+from whyrl.levels.env import OwnEnv
+from whyrl.levels.games import GAMES
+from whyrl.levels.representation import Representation
+from whyrl.sensors import Tiles
 from whyrl.studio import export, server
 from whyrl.studio.draft import as_data
 from whyrl.studio.server import create_app, listen
@@ -143,6 +150,19 @@ def test_a_designers_game_needs_no_agent_and_follows_its_file(tmp_path):
     assert ask(client, "setup")["criteria"][-1]["range"] == [30, None]
     stale = client.post("/api/check", json={"level": level, "edition": setup["edition"]})
     assert "Reload this page" in stale.json()["error"]
+
+
+def test_an_agent_keeps_the_game_that_it_was_trained_on(tmp_path):
+    path = tmp_path / "cave.toml"
+    path.write_text(CAVE.read_text())
+    view = Representation(Brief(path), "wide")
+    network = nn.Sequential(nn.Flatten(), nn.Linear(576, 576))
+    client = client_for(path, Agent(network, {ONLY: Tiles.of(view)}, outputs="logits", env=OwnEnv(view), name="miner"))
+    together = [{"name": "cave", "agents": ["miner"]}]
+    apart = [{"name": "cave", "agents": []}, {"name": "cave (as trained)", "agents": ["miner"]}]
+    for least, games in (("24", together), ("30", apart), ("24", together)):
+        path.write_text(CAVE.read_text().replace("24", least))
+        assert ask(client, "choices")["games"][len(GAMES) :] == games
 
 
 def as_files(**contents):

@@ -152,6 +152,16 @@ def test_criteria_show_what_is_used_and_can_be_undone(studio):
     expect(studio.locator("#checks li").last).to_contain_text("a level needs at least 150.")
 
 
+def test_the_level_comes_along_when_the_studio_starts_with_another_agent(studio):
+    studio.select_option("#agent", "")
+    ready(studio)
+    paint(studio, "Wall", 2, 2)
+    studio.evaluate("localStorage.removeItem('whyrl/choice')")
+    studio.reload()
+    ready(studio)
+    assert (studio.input_value("#agent"), tiles(studio)[2][2]) == ("zelda", 1)
+
+
 def test_two_tabs_share_one_work(studio, address):
     other = studio.context.new_page()
     other.goto(address)

@@ -8,7 +8,7 @@ import numpy as np
 
 from whyrl.levels import paths
 from whyrl.levels.game import Block, Cell, Finding, Range, Size, Tiles, mask
-from whyrl.levels.nouns import indefinite
+from whyrl.levels.nouns import indefinite, singular
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Count(Block):
 
     def describe(self, name: str, tiles: np.ndarray, figures: Mapping[str, int], wanted: Range) -> Finding:
         number = figures[name]
-        fact = f"There is 1 {self.kind.one}" if number == 1 else f"There are {number or 'no'} {self.kind.many}"
+        fact = f"There are {number or 'no'} {self.kind.many}"
+        if number == 1:
+            fact = f"There is 1 {singular(self.kind.one)}"
         return Finding(fact, paths.holding(tiles, self.kind.tiles), blame="each" if number >= wanted[0] else "none")
 
 
@@ -82,7 +84,7 @@ class Areas(Block):
 
     def describe(self, name: str, tiles: np.ndarray, figures: Mapping[str, int], wanted: Range) -> Finding:
         if figures[name] == 0:
-            return Finding(f"There is no {self.noun}")
+            return Finding("There is no floor" if self.noun == "floor" else f"There is no area of {self.noun}")
         if figures[name] == 1:
             return Finding(f"All the {self.noun} is connected")
         fact = f"There are {figures[name]} separate areas"

@@ -17,6 +17,11 @@ def indefinite(noun: str) -> str:
     return f"an {noun}" if noun[0].lower() in "aeiou" else f"a {noun}"
 
 
+def singular(noun: str) -> str:
+    """As it stands after the number 1."""
+    return f"tile of {noun}" if _is_stuff(noun) else noun
+
+
 def plural(noun: str) -> str:
     if _is_stuff(noun):
         return f"tiles of {noun}"

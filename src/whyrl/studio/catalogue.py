@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,14 @@ class Catalogue:
     """Our own games and agents, and those given. The page starts with the first one given."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
+        self.sources = sources
         self.games: dict[str, Game] = dict(GAMES)
         self.files: dict[str, Path] = {}  # By game.
         self.agents = {name: name.partition("-")[0] for name in BUNDLED if name.partition("-")[0] in GAMES}  # To games.
-        self._loaded: dict[str, Agent] = {}
+        self._given: dict[str, Agent] = {}
+        for source in sources:  # Files come first, so that a game as it is today has the plain name.
+            if isinstance(source, Path):
+                self._add_file(source)
         choices = [self._add(source) for source in sources]
         game, agent = choices[0]
         given = (name for other, name in choices if name and other == game)
@@ -35,32 +40,31 @@ class Catalogue:
         self.first = {"game": game, "agent": agent or next(given, None) or next(bundled, None)}
 
     def _add(self, source: Source) -> tuple[str, str | None]:
-        if isinstance(source, str):
-            return source, None
-        if isinstance(source, Path):
-            game = self._add_game(game_file.read(source))
-            self.files[game] = source
-            return game, None
-        check_policy(source)
-        game, name = self._add_game(view_of(source).rules.facts), source.name
-        if name in self._loaded or (name in self.agents and source.fingerprint != load(name).fingerprint):
-            name = _unused(name, self.agents)
-        self.agents[name], self._loaded[name] = game, source
-        return game, name
+        """Its game and its agent, by their names here."""
+        if isinstance(source, Agent):
+            return self._add_agent(source)
+        return source if isinstance(source, str) else self._add_file(source), None
 
-    def _add_game(self, game: Game) -> str:
-        """An agent carries the game as it was in training, which may differ from its file today."""
-        name = next((name for name, known in self.games.items() if known == game), _unused(game.name, self.games))
-        self.games[name] = game
+    def _add_file(self, path: Path) -> str:
+        game = game_file.read(path)
+        name = self._add_game(game, game.name)
+        self.files[name] = path
         return name
 
-    def reread(self) -> None:
-        """A designer edits the game file while the studio runs."""
-        for name, path in self.files.items():
-            before, self.games[name] = self.games[name], game_file.read(path)
-            for agent, game in self.agents.items():
-                if game == name and before != self.games[name]:
-                    self.agents[agent] = self._add_game(before)
+    def _add_agent(self, agent: Agent) -> tuple[str, str]:
+        """An agent carries the game as it was in training, which may differ from its file today."""
+        check_policy(agent)
+        facts, name = view_of(agent).rules.facts, agent.name
+        game = self._add_game(facts, f"{facts.name} (as trained)" if facts.name in self.games else facts.name)
+        if name in self._given or (name in self.agents and agent.fingerprint != _bundled(name).fingerprint):
+            name = _unused(name, self.agents)
+        self.agents[name], self._given[name] = game, agent
+        return game, name
+
+    def _add_game(self, game: Game, new_name: str) -> str:
+        name = next((name for name, known in self.games.items() if known == game), _unused(new_name, self.games))
+        self.games[name] = game
+        return name
 
     def chosen(self, data: dict[str, Any]) -> tuple[Game, Agent | None]:
         """The game and the agent that a request names. By default they are the first ones."""
@@ -74,15 +78,18 @@ class Catalogue:
             return self.games[name], None
         if not isinstance(agent, str) or self.agents.get(agent) != name:
             raise unknown(f"agent for {name}", agent, [each for each, game in self.agents.items() if game == name])
-        if agent not in self._loaded:
-            self._loaded[agent] = load(agent)
-        return self.games[name], self._loaded[agent]
+        return self.games[name], self._given[agent] if agent in self._given else _bundled(agent)
 
     def listing(self) -> list[dict[str, Any]]:
         return [
             {"name": name, "agents": [agent for agent, game in self.agents.items() if game == name]}
             for name in self.games
         ]
+
+
+@cache
+def _bundled(name: str) -> Agent:
+    return load(name)
 
 
 def edition(game: Game) -> str:

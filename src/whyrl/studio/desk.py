@@ -35,7 +35,8 @@ class Desk:
         return answer(Draft.read(*self.catalogue.chosen(data), data), data)
 
     def choices(self, _: Data) -> Data:
-        self.catalogue.reread()
+        """A designer edits the game file while the studio runs, so each load of the page reads it again."""
+        self.catalogue = Catalogue(self.catalogue.sources)
         return {"games": self.catalogue.listing(), "first": self.catalogue.first}
 
     def setup(self, data: Data) -> Data:

@@ -120,23 +120,25 @@ function resize() {
   });
 }
 
-/** Each kind of agent has its own work, as a run is in its own actions. The level comes along within a game. */
+/** Each kind of agent has its own work, as a run is in its own actions. The level comes along within a game, even after a restart. */
 async function choose(game, agent) {
   const { agents } = choices.games.find(({ name }) => name === game);
   const answer = await post("setup", { game, agent });
   const image = await loadImage(answer.art.sheet);
   const key = agent ? `whyrl/${answer.name}/${answer.representation}/${answer.size}` : `whyrl/${answer.name}`;
   const next = new Work(key, answer.art.names);
-  const carried = choice?.game === game && { ...work.level, criteria: work.now.criteria, pinned: work.now.pinned };
-  const present = next.now && { ...next.level, criteria: next.now.criteria, pinned: next.now.pinned };
-  if (carried && JSON.stringify(carried) !== JSON.stringify(present)) next.restart(carried);
-  if (!next.now) next.restart(await post("random", { game, agent }));
   work?.store();
+  const lastKey = stored(`whyrl/last/${answer.name}`);
+  const last = lastKey && lastKey !== key ? new Work(lastKey, answer.art.names) : next;
+  if (last.now && JSON.stringify(last.start) !== JSON.stringify(next.start)) next.restart(last.start);
+  if (!next.now) next.restart(await post("random", { game, agent }));
+  next.store();
+  localStorage.setItem(`whyrl/last/${answer.name}`, JSON.stringify(key));
   [choice, setup, sheet, work, shownSize] = [{ game, agent }, { ...answer, agents }, image, next, null];
   localStorage.setItem("whyrl/choice", JSON.stringify({ first: choices.first, choice }));
   dropStrangeCriteria();
   buildControls();
-  tell(work.lost.length ? `The game no longer has ${work.lost.join(" or ")}, so that became floor.` : "");
+  tell(last.lost.length ? `The game no longer has ${last.lost.join(" or ")}, so that became floor.` : "");
 }
 
 /** A designer may have taken a criterion out of the game's file. */
@@ -223,8 +225,7 @@ async function start() {
   watchForRestart(() => location.reload());
   choices = await post("choices");
   const { game, agent } = firstChoice();
-  const { agents } = choices.games.find(({ name }) => name === game);
-  await choose(game, agents.includes(agent) ? agent : null);
+  await choose(game, agent);
   for (const connect of [connectBoard, connectTransport, connectSuggestions, connectFiles, connectControls, followOtherTabs]) connect();
   await update();
 }

@@ -79,6 +79,11 @@ class Work {
     return { ...this.now.pinned, ...this.now.criteria };
   }
 
+  /** What `restart` needs to begin from the level as it stands. */
+  get start() {
+    return this.now && { ...this.level, criteria: this.now.criteria, pinned: this.now.pinned };
+  }
+
   /** Call before a change that one undo should take back. */
   remember() {
     if (this.now) this.done = [...this.done.slice(1 - Work.MOST_UNDOS), this.now];
