@@ -74,6 +74,10 @@ class Block:
         """The numbers that `kernel` is given."""
         return []
 
+    def hasty_settings(self) -> list[int]:
+        """Those under which a slow kernel gives up sooner, for search. A figure that it does find must be the same."""
+        return self.settings()
+
     def role(self, tile: int) -> Any:
         """Swapping two tiles of the same role never changes the figures, so the block is not run again."""
         return tile

@@ -30,6 +30,13 @@ class Goal:
         needs[..., 1] = np.maximum(needs[..., 1], self.ranges[needs[..., 0], 0])
         needs[..., 2] = np.minimum(needs[..., 2], self.ranges[needs[..., 0], 1])
 
+    def hurry(self) -> None:
+        """From now on, let solvers give up soon. A level that then has no shortfall really has none."""
+        self.meter.blocks = self.meter.blocks.copy()
+        owners = [block for block in self.brief.facts.blocks for _ in block.stats]
+        for row in self.meter.blocks:
+            row["settings"][: row["setting_count"]] = owners[row["first"]].hasty_settings()
+
     def shortfall(self, stats: np.ndarray) -> np.ndarray:
         below, above = gaps(stats, self.ranges)
         return np.asarray((below + above) @ self.weights)

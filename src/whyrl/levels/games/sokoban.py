@@ -14,6 +14,7 @@ CRATES = Kind((CRATE,), "crate", "crates")
 TARGETS = Kind((TARGET,), "target", "targets")
 PLAYABLE = (("player", (1, 1)), ("regions", (1, 1)), ("crate", (1, None)), ("ratio", (0, 0)))
 TOO_LARGE = -1  # The shortest solution's figure where the search gave up.
+EFFORT = 30_000_000  # In cells visited. It gives up after this much, which takes about a tenth of a second.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class ShortestSolution(Solver):
     """The fewest moves that solve the level, which is what the criterion is tested on. 0 means that none do."""
 
     kernel = "whyrl.levels.solvers.shortest:solve"
+
+    def settings(self) -> list[int]:
+        return [EFFORT]
+
+    def hasty_settings(self) -> list[int]:
+        return [EFFORT // 200]
 
     def describe(self, name: str, tiles: np.ndarray, figures: Mapping[str, int], wanted: Range) -> Finding:
         crates = paths.holding(tiles, CRATES.tiles)

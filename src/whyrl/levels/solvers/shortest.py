@@ -15,8 +15,7 @@ from whyrl.levels.games.sokoban import CRATE, TARGET, TOO_LARGE
 from whyrl.levels.solvers.board import lay_out
 from whyrl.levels.walks import DISTANCE, QUEUE, UNREACHED, clear, flood
 
-EFFORT = 30_000_000  # In cells visited. The search gives up after this much, which takes about a tenth of a second.
-STATE_EFFORT = 30  # What it costs to look a state up and queue it, in the same unit.
+STATE_EFFORT = 30  # What it costs to look a state up and queue it, in cells visited.
 MAX_CRATES = 64
 NEVER = 1 << 20  # The pushes from a cell to a target that a crate cannot get to.
 
@@ -28,11 +27,11 @@ def solve(grid: np.ndarray, pitch: int, settings: np.ndarray, work: np.ndarray, 
     elif crates > MAX_CRATES:
         figures[0] = TOO_LARGE
     else:
-        figures[0] = _search(board, pitch, player, crates, work)
+        figures[0] = _search(board, pitch, player, crates, settings[0], work)
 
 
 @kernel
-def _search(board: np.ndarray, pitch: int, player: int, count: int, work: np.ndarray) -> int:
+def _search(board: np.ndarray, pitch: int, player: int, count: int, most_effort: int, work: np.ndarray) -> int:
     """The fewest moves, 0 if there is no solution, or `TOO_LARGE`."""
     pushes = np.empty((len(board), count), np.int32)
     crates: np.ndarray = np.empty(count, np.int64)
@@ -51,7 +50,7 @@ def _search(board: np.ndarray, pitch: int, player: int, count: int, work: np.nda
         player, moves = states[place], least - remaining
         if remaining == 0:
             return moves
-        if effort > EFFORT:
+        if effort > most_effort:
             return TOO_LARGE
         for i in range(count):
             crates[i] = states[place + 1 + i]
