@@ -142,6 +142,11 @@ def test_several_agents_share_seeds_and_a_killed_audit_goes_on(tmp_path, monkeyp
     assert "not clearly better than random" in [*report.sentences.values()][1][-1]
 
 
+def test_a_slow_agent_gets_fewer_games_by_default(monkeypatch):
+    monkeypatch.setattr("whyrl.evaluation.audit.auditing.process_time", iter([0, 200]).__next__)
+    assert whyrl.audit(cheat(), workers=1).rows[0]["episodes"] == 13
+
+
 def test_chance_is_seldom_taken_for_a_need(rng):
     def games(mean):
         return {"scores": rng.normal(mean, 30, 8), "lengths": np.full(8, 100), "changed": np.full(8, 20)}
@@ -164,6 +169,7 @@ def test_what_cannot_be_audited_is_refused(zelda):
         (cheat(), {"parts": ["feature 9"]}, "Did you mean"),
         (cheat(), {"parts": {"nothing": [0]}}, "name of its own"),
         (cheat(), {"episodes": 0}, "from 1"),
+        ([cheat()] * 3, {"episodes": 100_000}, "1,500,000 games"),
         (zelda, {}, "designs levels"),
     ]:
         with pytest.raises(WhyrlError, match=message):

@@ -1,7 +1,7 @@
 """`audit`: play again with each part hidden, on the same seeds."""
 
 from dataclasses import dataclass, replace
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import cloudpickle
@@ -26,6 +26,8 @@ from whyrl.play.rollout import bounded
 STEPS = 1000  # Of a game by default, of the play that shows what is usual, and of one part of the sweep.
 # The steps that one agent's audit plays by default, which two cores do in about two minutes.
 IMAGE_BUDGET, OTHER_BUDGET = 70_000, 400_000
+MOST_SECONDS = 280  # Of CPU. A slow agent's budget is halved until it fits, so that a rerun seldom gets another.
+MOST_GAMES = 1_000_000  # Over all agents and parts.
 FEWEST_EPISODES, AMPLE_EPISODES, MOST_EPISODES = 5, 30, 200
 QUICK_SECONDS = 8  # Less work than this is done here, as starting workers would take longer.
 RANDOM = None  # In place of a part's name: play at random, to show how much of the score the agent earns.
@@ -59,6 +61,8 @@ def audit(
     seed, folder = whole_number("seed", seed, 0, 2**62), make_folder(cache) if cache else None
     subjects = [_Subject.of(each, env_of(each, env), seed, parts) for each in agents]
     steps, episodes = subjects[0].affordable(steps, episodes)
+    if (games := episodes * sum(len(subject.veils) for subject in subjects)) > MOST_GAMES:
+        raise WhyrlError(f"That is {games:,} games, and the most is {MOST_GAMES:,}. Give fewer episodes or parts.")
     layouts = [subject.sweep(range(seed, seed + episodes), steps) for subject in subjects]
     trials = {key: games for layout in layouts for own in layout.values() for key, games in own.items()}
     if not _portable(subjects, insist=bool(scheduler) or (workers or 1) > 1):
@@ -81,7 +85,7 @@ class _Subject:
     env: Any
     usual: Episode
     veils: dict[str, Veil]
-    pace: float  # Seconds a step.
+    pace: float  # CPU seconds a step.
 
     @classmethod
     def of(cls, agent: Agent, env: Any, seed: int, parts: Any) -> "_Subject":
@@ -90,9 +94,10 @@ class _Subject:
                 f"{agent.name} designs levels, and audit is for agents that play a game. To see what it relies on, "
                 'use explain with "action-based" or "forecast".'
             )
-        start = perf_counter()
+        record(agent, env=env, steps=1, seed=seed, frames=False)  # Reading the network is no part of the pace.
+        start = process_time()
         usual = record(agent, env=env, steps=STEPS, seed=seed, frames=False)
-        pace = (perf_counter() - start) / STEPS
+        pace = (process_time() - start) / STEPS
         return cls(agent, env, usual, {NOTHING: Veil(), **veils_for(usual, parts)}, pace)
 
     def length(self, steps: int) -> int:
@@ -105,7 +110,10 @@ class _Subject:
     def affordable(self, steps: int | None, episodes: int | None) -> tuple[int, int]:
         """The user's own numbers, and defaults for the others."""
         sees_images = any(sensor.fine_grained for sensor in self.usual.sensors.values())
-        budget = (IMAGE_BUDGET if sees_images else OTHER_BUDGET) // (len(self.veils) + 1)
+        budget = IMAGE_BUDGET if sees_images else OTHER_BUDGET
+        while budget * self.pace > MOST_SECONDS:
+            budget //= 2
+        budget //= len(self.veils) + 1
         if steps is None:
             steps = STEPS
             if episodes is None and FEWEST_EPISODES * self.length(steps) > budget:
