@@ -116,6 +116,15 @@ def test_it_says_so_when_nothing_avoids_a_loss_or_nothing_is_lost():
     assert str(whyrl.mistakes(agent, whyrl.record(agent, greedy=True))) == "It lost no life, point or game."
 
 
+@pytest.mark.parametrize("cost", ["game", "life", "point"])
+def test_a_log_of_states_and_actions_has_the_same_mistakes(cost):
+    agent = driver(lambda: Road(cost))
+    episode = whyrl.record(agent, steps=70, greedy=True, frames=False)
+    logged = whyrl.Episode(episode.observations, episode.actions)
+    logged.seed = 0
+    assert whyrl.mistakes(agent, logged) == whyrl.mistakes(agent, episode) != []
+
+
 def test_it_says_so_when_time_runs_out(monkeypatch):
     monkeypatch.setattr("whyrl.answers.reviewing.SEARCH_SECONDS", -1)
     agent = driver(Road)

@@ -1,6 +1,7 @@
 """Other futures of an episode, and which actions are the same move."""
 
 from dataclasses import replace
+from itertools import count
 
 import ale_py
 import gymnasium
@@ -175,6 +176,30 @@ def test_atari_repeats_with_sticky_actions_in_any_order(rng):
         again = whyrl.what_if(agent, episode, step, episode.actions[step], steps=10)
         assert_same(again, episode[step : step + 10])
         assert np.array_equal(again.frames, episode[step : step + 10].frames)
+
+
+def test_snapshots_beneath_the_users_wrappers_give_the_futures_that_the_seed_gives():
+    def make(sticky=0.0, secret=False):
+        env = gymnasium.make("PongNoFrameskip-v4", repeat_action_probability=sticky)
+        env = gymnasium.wrappers.FrameStackObservation(gymnasium.wrappers.AtariPreprocessing(env), 4)
+        steps = count()  # No snapshot can hold this.
+        return gymnasium.wrappers.TransformReward(env, lambda reward: reward + secret * next(steps))
+
+    def replay_in(env, steps):
+        network = nn.Sequential(nn.Flatten(), nn.Linear(4 * 84 * 84, 6))
+        agent = whyrl.load(network, env=env, outputs="q", scale=1 / 255)
+        return replay_of(agent, whyrl.record(agent, env=env, steps=steps, epsilon=1, frames=False), None)
+
+    def future(step, **options):
+        with replay.at(step, **options) as world:
+            return [world.env.step(2)[0] for _ in range(6)]
+
+    replay = replay_in(make, 40)
+    for step in (35, 20):
+        assert np.array_equal(future(step), future(step, from_seed=True))
+    assert replay.emulator
+    assert replay_in(make(sticky=0.25), 2).emulator is None
+    assert replay_in(make(secret=True), 2).emulator is None
 
 
 def test_our_sticky_actions_are_the_emulators(rng):

@@ -43,7 +43,7 @@ class Search:
                 if monotonic() > deadline:
                     return Loss(kind, lost_at, searched)
                 attempt = self._attempt(step, opening)
-                if attempt.avoids and not self.replay.emulator:
+                if attempt.avoids and not self.replay.own_game:
                     attempt = self._attempt(step, opening, proof=True)
                 if attempt.avoids:
                     return self._mistake(attempt, searched + 1)
@@ -68,9 +68,8 @@ class Search:
     def _attempt(self, step: int, opening: np.ndarray, *, proof: bool = False) -> "Attempt":
         """Played alone, as `what_if` plays it. A `proof` also takes no shortcut from the seed, and draws its frames."""
         replay, lives, before = self.replay, self.replay.episode.lives, self.replay.replayed
-        films = proof and bool(replay.episode.screens)
-        attempt = Attempt(step, opening, self.setback.stop, self, None if lives is None else lives[step], films)
-        play(replay, [attempt], frames=films, from_seed=proof)
+        attempt = Attempt(step, opening, self.setback.stop, self, None if lives is None else lives[step], proof)
+        play(replay, [attempt], frames=proof and bool(replay.episode.screens), from_seed=proof)
         self.spent += len(attempt.rewards) - (1 - HELD_COST) * min(len(opening), len(attempt.rewards))
         if not replay.emulator:
             self.spent += REPLAY_COST * (replay.replayed - before)
@@ -105,9 +104,9 @@ class Search:
 class Attempt(Future):
     search: Search
     lives: int | None
-    films: bool
-    pictures: list[np.ndarray] = field(default_factory=list)  # After each step, if it `films`,
-    raw_frames: list[Any] = field(default_factory=list)  # or from an emulator.
+    proof: bool
+    pictures: list[np.ndarray] = field(default_factory=list)  # After each step, of a `proof`,
+    raw_frames: list[Any] = field(default_factory=list)  # or from our own emulator.
     avoids: bool = False
 
     def goes_on(self, game: Game, ended: bool) -> bool:
@@ -117,12 +116,13 @@ class Attempt(Future):
             return False
         if isinstance(game, GymWorld):
             self.lives = game.last_info.get("lives")
-        if self.films and game.env.render_mode == "rgb_array":
+        replay = self.search.replay
+        if self.proof and replay.episode.screens and game.env.render_mode == "rgb_array":
             self.pictures.append(np.array(game.env.render()))
-        if emulator := self.search.replay.emulator:
-            self.raw_frames.append(emulator.env.frames[-1])
+        if replay.own_game and replay.emulator:
+            self.raw_frames.append(replay.emulator.env.frames[-1])
         self.avoids = ended or (self.now == self.stop and not setback.must_win)
-        return not self._follows_another(game)
+        return self.proof or not self._follows_another(game)
 
     def _follows_another(self, game: Game) -> bool:
         """The search ends at the first escape, so every earlier attempt has failed."""
@@ -130,7 +130,7 @@ class Attempt(Future):
         if replay.emulator is None or replay.agent.memory:
             return False
         assert isinstance(game, GymWorld)
-        hidden = replay.emulator.env.hidden_state()
+        hidden = replay.emulator.hidden_state()
         state = self.now, hidden, hash(game.observation.tobytes()), self.still_to_open.tobytes()
         if state in doomed:
             return True

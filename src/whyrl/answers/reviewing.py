@@ -49,6 +49,7 @@ def mistakes(agent: Any, episode: Episode, *, env: Any = None) -> Mistakes:
     avoid the loss when given to `what_if`. Printing the result also tells of the losses that nothing avoided.
     """
     replay = replay_of(agent, episode, env)
+    replay.fill_in()
     scoring, moves = Scoring.of(replay.episode), Moves.along(replay)
     losses = _searched(replay, moves, scoring, setbacks(replay, scoring), 1, SEARCH_SECONDS)
     return Mistakes(_with_reasons(replay, moves, losses, None))
@@ -80,6 +81,7 @@ def review(agent: Any, results: Any, *, moments: int = 5, env: Any = None) -> An
 
 
 def _reviewed(replay: Replay, results: list[Explanation], count: int) -> Episode:
+    replay.fill_in()
     scoring, moves = Scoring.of(replay.episode), Moves.along(replay)
     if moves:
         for result in results:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -18,15 +19,15 @@ from whyrl.play.rollout import Step
 if TYPE_CHECKING:
     from whyrl.atari.env import AtariEnv
 
-DENSE = 1024  # A run up to this long has a snapshot at every step. They share frames, and take 100 MB together.
-SPARSE = 96  # A longer one has this many spread over it, of a third of a megabyte each,
-RECENT = 96  # and this many from the last
-RUN_UP = 16  # few steps before those that were asked for.
+SPARSE, RECENT = 96, 96  # Snapshots spread over a long run, and near the steps last asked for. Each takes 0.3 MB.
+RUN_UP = 16  # Steps before one that is asked for, whose snapshots are kept.
 Advance = Callable[[GymWorld, int], object]  # Plays the step of that number.
 
 
 class Emulator:
     """One game from one seed. Its snapshots lie along the actions that it was last given."""
+
+    dense = 1024  # A run up to this long has a snapshot at every step. They share frames, and take 100 MB together.
 
     def __init__(self, world: GymWorld) -> None:
         """`world` has just been reset."""
@@ -65,6 +66,9 @@ class Emulator:
         snapshot, self.world.info = mark
         self.world.observation = self.env.restore(snapshot)
 
+    def hidden_state(self) -> bytes:
+        return self.env.hidden_state()
+
     def _follow(self, path: np.ndarray) -> None:
         """Forget the snapshots that lie beyond the first difference."""
         shared = min(len(path), len(self._path))
@@ -84,7 +88,7 @@ class Emulator:
             self._recent[step] = self.mark()
         if len(self._recent) > RECENT:
             del self._recent[next(iter(self._recent))]
-        while len(self._sparse) > (DENSE if self._stride == 1 else SPARSE):
+        while len(self._sparse) > max(SPARSE, self.dense if self._stride == 1 else 0):
             self._stride *= 2
             self._sparse = {step: mark for step, mark in self._sparse.items() if step % self._stride == 0}
 
@@ -95,7 +99,7 @@ kept: deque[Emulator] = deque(maxlen=2)  # Questions about one episode come in a
 @atexit.register
 def _let_go() -> None:
     """The emulator's bindings complain of any snapshot that outlives the interpreter, as those in frozen cycles do."""
-    if kept:
+    if "ale_py" in sys.modules:
         kept.clear()
         gc.unfreeze()
         gc.collect()

@@ -45,7 +45,7 @@ class Future:
 
 
 def play(replay: Replay, futures: Sequence[Future], *, frames: bool = False, from_seed: bool = False) -> None:
-    width = WIDEST if replay.emulator else 1
+    width = WIDEST if len(futures) > 1 and replay.emulator else 1
     for start in range(0, len(futures), width):
         some = futures[start : start + width]
         with replay.at(some[0].step, frames=frames, from_seed=from_seed) as game:

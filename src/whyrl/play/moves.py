@@ -41,6 +41,7 @@ class Moves:
     def __init__(self, episode: Episode, size: int, replay: Replay | None) -> None:
         self.shape, self._masks, self._replay = (len(episode), size), episode.masks, replay
         self.known = np.full(self.shape, UNKNOWN, np.int32)  # All that has been worked out.
+        self._has_snapshots = bool(replay and replay.emulator)
         self._traces: dict[tuple[int, int], list[_After]] = {}
         self._axes = [np.broadcast_to(axis, self.shape) for axis in np.indices(self.shape, sparse=True)]
         self._replayed, self._seconds, self._lock = 0, 0.0, RLock()
@@ -95,7 +96,7 @@ class Moves:
     def _playable(self, step: int, action: int) -> bool:
         if self._replay is None or (self._masks is not None and not self._masks[step, action]):
             return False
-        if self._replay.emulator:
+        if self._has_snapshots:
             return True
         return self._has_equal_moves and self._replay is not None and self._within(MOST_SECONDS)
 
@@ -184,4 +185,4 @@ def _seen(replay: Replay, game: Game, reward: float, *, last: bool) -> _After:
     sight, emulator = game.observe(), replay.emulator
     arrays = [*sight.states.values(), *([] if sight.masks is None else [sight.masks])]
     shown = hash((reward, last, *(array.tobytes() for array in arrays)))
-    return _After(shown, sight.masks, last, emulator and emulator.env.hidden_state(), emulator and emulator.mark())
+    return _After(shown, sight.masks, last, emulator and emulator.hidden_state(), emulator and emulator.mark())

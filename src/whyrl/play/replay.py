@@ -2,9 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from math import isclose
 from typing import Any
+from weakref import finalize
 
 import gymnasium
 import numpy as np
@@ -19,6 +21,7 @@ from whyrl.play.emulator import Emulator, emulator
 from whyrl.play.gym import GymWorld
 from whyrl.play.loops import Loops
 from whyrl.play.rollout import Result
+from whyrl.play.wrapped import WrappedEmulator
 
 Game = GymWorld | LevelWorld
 
@@ -31,7 +34,8 @@ class Replay:
     """Atari is restored from snapshots. Any other environment is made anew, and given the same seed and actions.
 
     To reach a late step from the seed is slow. So a search may begin at that step's own game, with the environment's
-    random generator as it was then, once all of that game has been seen to repeat that way.
+    random generator as it was then, once all of that game has been seen to repeat that way. In Atari beneath the
+    user's own wrappers, it may begin at a snapshot. `from_seed` rules out both.
     """
 
     def __init__(self, player: Player, episode: Episode, env: Any = None) -> None:
@@ -52,14 +56,29 @@ class Replay:
         self._generators: dict[int, Any] = {}  # By the number of a game's first step: the state before its reset.
         self._repeats: dict[int, bool] = {0: True}  # Whether that game repeats from there.
         self.replayed = 0  # Steps, in all, that were played to get somewhere.
-        game = atari_game(self._source)
-        self.emulator: Emulator | None = emulator(self.agent, game, self._preprocessing, self.seed) if game else None
+        self.own_game = atari_game(self._source)  # Played by whyrl's own environment, whose snapshots are exact.
+
+    @cached_property
+    def emulator(self) -> Emulator | None:
+        if self.own_game:
+            return emulator(self.agent, self.own_game, self._preprocessing, self.seed)
+        if self.episode.levels:
+            return None
+        with ExitStack() as stack:
+            world = GymWorld(self.agent, stack.enter_context(opened(self._source, self._preprocessing)), self.seed)
+            if wrapped := WrappedEmulator.of(world, self._path):
+                finalize(self, stack.pop_all().close)
+            return wrapped
 
     @contextmanager
     def at(self, step: int, *, frames: bool = False, from_seed: bool = False) -> Iterator[Game]:
         """The game just before the action at `step`. It stops when that game ends."""
         number = self.episode.first_step + step
-        with self._reached(0 if from_seed or self.emulator else self._shortcut(number), number, frames) as game:
+        if (self.own_game or not from_seed) and self.emulator:
+            reached: Any = self.emulator.after(self._path[:number], self._advance)
+        else:
+            reached = self._reached(0 if from_seed else self._shortcut(number), number, frames)
+        with reached as game:
             self._check(game, step)
             yield game
 
@@ -69,7 +88,7 @@ class Replay:
         lasts = {len(episode) - 1, *([] if episode.ends is None else np.flatnonzero(episode.ends).tolist())}
         stretches = [[last] for last in sorted(lasts)] if self.emulator else [range(len(episode))]
         for steps in stretches:
-            with self.at(steps[0], from_seed=True) as game:
+            with self.at(steps[0], from_seed=not self.emulator) as game:
                 if isinstance(game, LevelWorld) and self.all_best:
                     watch_from(game, 0)
                 for step in steps:
@@ -82,6 +101,19 @@ class Replay:
         """Whether every action since the seed was the agent's best."""
         origin = self.episode.origin
         return bool(origin.get("greedy")) and not origin.get("epsilon") and not origin.get("branched")
+
+    def fill_in(self) -> None:
+        """An episode that was logged elsewhere may lack rewards, ends or lives, and losses would then go unseen."""
+        episode, lives, results = self.episode, [], []
+        if episode.explored is not None or episode.levels:
+            return
+        with self.at(0, from_seed=True) as game:
+            assert isinstance(game, GymWorld)
+            for step in range(len(episode)):
+                lives.append(game.info.get("lives") or 0)
+                results.append(self._advance(game, episode.first_step + step))
+        rewards, ends, _ = np.concatenate(results, 1)
+        self.episode = episode.changed(rewards=rewards, ends=ends > 0, lives=np.array(lives) if any(lives) else None)
 
     def _shortcut(self, number: int) -> int:
         """Where to begin, to reach the step of that number."""
@@ -105,10 +137,6 @@ class Replay:
 
     @contextmanager
     def _reached(self, start: int, number: int, frames: bool) -> Iterator[Game]:
-        if self.emulator:
-            with self.emulator.after(self._path[:number], self._advance) as world:
-                yield world
-            return
         with self._anew(start, frames=frames) as game:
             for earlier in range(start, number):
                 self._advance(game, earlier)
