@@ -109,6 +109,7 @@ def test_running_branching_and_exporting(studio, tmp_path):
     expect(studio.locator("#status")).to_have_text("This level meets every criterion.")
     kept = json.loads(saved(studio, "json").read_text())
     assert (kept["tiles"][4][1], kept["locks"]) == (3, [[4, 1]])
+    tabs, steps = studio.locator("#maps button").all_text_contents(), studio.evaluate("work.now.at")
     with studio.expect_download() as download:
         studio.click("#export")
     download.value.save_as(tmp_path / "run.html")
@@ -117,7 +118,9 @@ def test_running_branching_and_exporting(studio, tmp_path):
     studio.click("#step")
     expect(studio.locator("#counter")).to_have_text("Step 1 of 1")
     studio.goto((tmp_path / "run.html").as_uri())
-    expect(studio.locator("h3")).to_have_count(3)
+    expect(studio.locator("h3")).to_have_text(tabs[:3])
+    expect(studio.get_by_text(f"Step 0 of {steps}")).to_be_visible()
+    expect(studio.get_by_text("it may not change these tiles").first).to_be_visible()
 
 
 def test_a_run_stops_with_its_cause_and_another_agent_takes_over(studio):
@@ -150,6 +153,18 @@ def test_criteria_show_what_is_used_and_can_be_undone(studio):
     expect(studio.locator("#checks li").last).to_contain_text("The longest path is")
     type_in(studio, "Length of the path, at least", "150")
     expect(studio.locator("#checks li").last).to_contain_text("a level needs at least 150.")
+
+
+def test_the_checklist_passes_no_walled_in_door_and_no_short_solution(studio):
+    upload(studio, "P.K#D\n....#")
+    expect(studio.locator("#checks .unmet").last).to_have_text("The door is walled in.")
+    expect(studio.locator("#checks .waiting").last).to_have_text("The path needs a door that can be reached.")
+    studio.select_option("#game", "sokoban")
+    ready(studio)
+    upload(studio, "..#T.\nT....\n..CC.\n.#.CP\n....T")
+    expect(studio.locator("#checks .unmet")).to_have_text(
+        ["The shortest solution takes 15 steps; a level needs at least 18."]
+    )
 
 
 def test_the_level_comes_along_when_the_studio_starts_with_another_agent(studio):
