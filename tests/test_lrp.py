@@ -222,7 +222,7 @@ def test_contrast_is_antisymmetric_and_accounts_for_the_difference(path):
     ("name", "step"),
     [
         ("sin", torch.sin),
-        ("mul", lambda x: x * x.sigmoid()),
+        ("mul", lambda x: x * x.tanh()),
         ("softmax", lambda x: x.softmax(1)),
         ("cumsum", lambda x: x.cumsum(2)),
     ],

@@ -149,6 +149,12 @@ def test_a_discrete_state_reaches_a_module_as_it_wants_it(make, form):
         assert whyrl.explain(agent, episode, "gradient").maps.any()
 
 
+def test_silu_that_is_spelt_out_is_silu():
+    first, last = nn.Linear(3, 8), nn.Linear(8, 2)
+    spelt, own = (nn.Sequential(first, middle, last) for middle in (Custom(lambda _, x: x * x.sigmoid()), nn.SiLU()))
+    close(accounted_for(spelt).maps, accounted_for(own).maps)
+
+
 def test_an_agent_is_given_back():
     agent = whyrl.load(nn.Linear(3, 1), normalization={"mean": [1, 2, 3], "var": [4, 4, 4]})
     swinging = whyrl.load(agent, env="Pendulum-v1")
