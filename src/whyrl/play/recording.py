@@ -82,5 +82,5 @@ def _play(agent: Agent, world: GymWorld, habit: Habit, steps: int | None, *, sna
     played = track(islice(rollout(player, world, habit), limit), "Playing", steps)
     episode = collect(first, Emulator(world).watching(played) if snapshots else played)
     if habit.epsilon <= EPSILON and (note := shortfall(agent.metadata, episode)):
-        episode.origin["notes"] = [note]
+        episode.origin["notes"] = [*episode.origin.get("notes", []), note]
     return episode

@@ -81,14 +81,16 @@ class Findings:
     def sentences(self) -> list[str]:
         """What it needs, what it ignores, and what is not clear."""
         by: dict[str, list[Row]] = defaultdict(list)
-        for row in sorted(self.rows[1:], key=lambda row: row["change"]):
+        for row in self.rows[1:]:
             by[row["verdict"]].append(row)
+        for verdict in (NEEDS, MISLED):
+            by[verdict].sort(key=lambda row: -abs(row["change"]))
         told = [self._effect(f"It needs {_quoted(row)}", row) for row in by[NEEDS][:MOST_NAMED]]
         if more := by[NEEDS][MOST_NAMED:]:
             told.append(f"It also needs {_names(more)}.")
         if not by[NEEDS]:
             told.append("No one part is clearly needed.")
-        told += [self._effect(f"It does better without {_quoted(row)}", row) for row in by[MISLED][-MOST_NAMED:]]
+        told += [self._effect(f"It does better without {_quoted(row)}", row) for row in by[MISLED][:MOST_NAMED]]
         if by[IGNORES]:
             told.append(f"It ignores {_names(by[IGNORES])}: its actions and its score hardly change.")
         if by[SPARE]:

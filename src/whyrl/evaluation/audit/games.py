@@ -58,7 +58,10 @@ def play(games: Games) -> dict[str, np.ndarray]:
         for seed in games.seeds:
             world = GymWorld(games.agent, env, seed)
             veiled = _Veiled(world, games.veil.over(env), Habit.of(world.player.actions, seed, epsilon=games.epsilon))
-            steps = islice(rollout(world.player, veiled, veiled.choose), games.steps)
-            rewards = [step.result.rewards[0] for step in steps]
+            if games.veil == Veil():  # One row is quicker, and plays just as `record` does.
+                steps = rollout(world.player, world, veiled.habit)
+            else:
+                steps = rollout(world.player, veiled, veiled.choose)
+            rewards = [step.result.rewards[0] for step in islice(steps, games.steps)]
             played.append((sum(rewards), len(rewards), veiled.changed))
     return dict(zip(("scores", "lengths", "changed"), np.transpose(played), strict=True))

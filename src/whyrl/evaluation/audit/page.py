@@ -53,7 +53,7 @@ def _section(own: Findings) -> str:
 
 def _line(own: Findings, row: Row, left: float, right: float) -> str:
     picture, colour = own.pictures[row["part"]], f"var({COLOURS.get(row['verdict'], '--good')})"
-    spread = "" if row["low"] is None else f"{amount(row['low'])} to {amount(row['high'])}"
+    spread = "" if row["low"] is None else f"({amount(row['low'])} to {amount(row['high'])})"
     cells = [
         "" if picture is None else f'<img alt="" src="{png_url(picture)}">',
         f"<b>{escape(row['part'])}</b>",
