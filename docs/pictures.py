@@ -79,7 +79,7 @@ def reason():
 def viewer():
     results = explained("mspacman", 1000)
     loss = next(loss for loss in losses_of(results[0].episode) if loss.step is not None)
-    return page_at(results, loss.step + 3, 1020, "light")
+    return page_at(results, loss.step + 1, 1020, "light")
 
 
 def methods():

@@ -50,7 +50,7 @@ class Panel:
         if episode.explored is None or not episode.explored[step] or result.style == "gain":
             return ""
         explains_it = np.array_equal(result.actions[step], episode.actions[step])
-        return "Random move: the agent did not choose this action" if explains_it else ""
+        return "Random move, not its choice" if explains_it else ""
 
 
 def panels_for(results: Sequence[Explanation], palette: str = "paper") -> list[Panel]:

@@ -17,7 +17,7 @@ from whyrl.show.legend import Key, hatch, padlock
 from whyrl.show.marks import outlined, plot_outlines
 from whyrl.show.packing import Series
 from whyrl.show.pages import FAINTEST, SLIGHT, SUGGESTIONS, png_url, tile_art
-from whyrl.show.text import blank, font, percent, short
+from whyrl.show.text import blank, font, short
 
 AGENT: Colour = ImageColor.getrgb(art.AGENT)[:3]
 RULER = 20  # Pixels.
@@ -70,7 +70,8 @@ class TilesAdapter(Adapter):
         return "chance" if self._of_chances else super().layer_name(layer, step)
 
     def keys(self, step: int) -> list[Key]:
-        top = percent(self.layers[0].scale) if self._of_chances else short(self.layers[0].scale)
+        scale = self.layers[0].scale
+        top = f"{short(100 * scale)}%" if self._of_chances else short(scale)
         keys = [replace(key, text=f"{key.text} 0 to {top}", shape="ramp", meaning="") for key in super().keys(step)]
         if self.levels[0].position:
             keys.append(Key("the agent", "ring", AGENT, "where it stands"))

@@ -90,7 +90,8 @@ class Screen {
     const [rows, columns] = this.series ? about.series[this.series].shape : form.spec.shape;
     $("screen").hidden = !this.series && !form.paint;
     this.leavesRoom = $("screen").hidden || columns >= rows;
-    if (!$("screen").hidden) $("app").style.setProperty("--screen", columns / rows);
+    if ($("screen").hidden) $("side").prepend($("loss"));
+    else $("app").style.setProperty("--screen", columns / rows);
     for (const canvas of [$("real"), $("result")]) form.addRulers?.(canvas);
   }
 
