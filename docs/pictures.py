@@ -77,11 +77,9 @@ def reason():
 
 
 def viewer():
-    """A step at which two futures have parted, and that has a reason of its own."""
     results = explained("mspacman", 1000)
-    mistakes = [loss for loss in losses_of(results[0].episode) if loss.step is not None]
-    parted = (step for loss in mistakes for step in range(loss.step + 2, loss.lost_at))
-    return page_at(results, next(step for step in parted if results[0].reasons[step].parts), 1020, "light")
+    loss = next(loss for loss in losses_of(results[0].episode) if loss.step is not None)
+    return page_at(results, loss.step + 1, 1020, "light")
 
 
 def methods():
