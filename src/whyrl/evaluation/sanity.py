@@ -30,7 +30,7 @@ def _reset(layer: nn.Module) -> None:
     if hasattr(layer, "reset_parameters"):
         layer.reset_parameters()  # type: ignore[operator]
     else:
-        for parameter in layer.parameters(recurse=False):
+        for parameter in filter(torch.is_floating_point, layer.parameters(recurse=False)):
             parameter.normal_(0, float(parameter.std(correction=0)))
 
 
@@ -38,7 +38,8 @@ def _from_the_top(network: nn.Module, call: Caller, state: Tensors) -> list[list
     """Layers, grouped by how many lie between them and the output, so that parallel streams go together."""
     owners = {p: m for m in network.modules() for p in m.parameters(recurse=False) if p.ndim > 1}
     with torch.enable_grad():
-        network.requires_grad_(True)
+        for parameter in network.parameters():
+            parameter.requires_grad_(parameter.is_floating_point())
         result = call({name: x.clone() for name, x in state.items()})
         network.requires_grad_(False)
     depths: dict[object, int] = {}

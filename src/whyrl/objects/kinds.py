@@ -29,7 +29,7 @@ class Kinds:
         self._by_form = self._named(_families(strangers), strangers)
         self._given: Mapping[str, str] = {}
         unmet = [f"{word} {noun}" for word in COLOUR_WORDS for noun in NOUNS] + [r.kind for r in KNOWN.get(game, ())]
-        self._given = checked_names(names, set(map(self.of, things)), unmet)
+        self._given = checked_names(names, map(self.of, things), unmet)
         counts = Counter(map(self.of, things))
         self.names = [name for name, _ in counts.most_common()]
 
@@ -119,7 +119,7 @@ def checked_names(names: Any, kinds: Iterable[str], unmet: Container[str] = ()) 
         return {}
     if not isinstance(names, Mapping) or not all(isinstance(new, str) and new.strip() for new in names.values()):
         raise WhyrlError('names must be a dict from kinds to your names for them, such as {"white dot": "ball"}.')
-    kinds = sorted(kinds)
+    kinds = sorted(set(kinds))
     for kind in names:
         if kind not in kinds and kind not in unmet:
             raise unknown("kind of object", kind, kinds)

@@ -46,9 +46,10 @@ class Sample:
 
         Bricks and the walls of a maze have ever new looks and places, but they do not move.
         """
-        lasting = []
-        for n, number in enumerate(numbers):
-            other = film[number + WHILE if number + WHILE < len(film) else max(0, number - WHILE)].screens
+        at_hand, lasting = dict(zip(numbers.tolist(), np.split(self.screens, len(numbers)), strict=True)), []
+        for n, number in enumerate(numbers.tolist()):
+            then = number + WHILE if number + WHILE < len(film) else max(0, number - WHILE)
+            other = at_hand[then] if then in at_hand else film[then].screens
             for runs, patches in self.splits[2 * n : 2 * n + 2]:
                 lasting.append(_lasting(runs, patches, other)[patches["figure"]])
 
