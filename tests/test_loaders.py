@@ -11,6 +11,7 @@ import os
 import pathlib
 import pickle
 import re
+import sys
 import threading
 
 import cloudpickle
@@ -363,6 +364,13 @@ def test_hugging_face(server, tmp_path, monkeypatch):
         whyrl.load("hf://someone/agents/missing.bin")
     with pytest.raises(WhyrlError, match=r"Cannot read .*statistics\.pkl"):  # It came, and is no VecNormalize.
         whyrl.load(nn.Linear(2, 2), normalization="hf://someone/agents/statistics.pkl")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_not_utf_8(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9")
+    path.write_bytes((ROOT / "src/whyrl/agents/zelda.safetensors").read_bytes())
+    assert whyrl.load(path).fingerprint == whyrl.load("zelda").fingerprint
 
 
 def test_a_newer_agent_file_asks_for_an_upgrade(tmp_path):

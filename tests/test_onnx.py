@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import torch
@@ -121,8 +122,6 @@ def test_unity(tmp_path, rng, prefix):
 
 
 def test_real_exports(shared, tmp_path):
-    import onnx
-
     godot, x = shared / "agents/godot/CrossTheRoad.onnx", states(8, (78,))
     expected = runtime(godot, obs=x, state_ins=np.zeros(8, "f4"))["output"]
     close(explained(godot, x).outputs, expected)
@@ -155,6 +154,16 @@ def test_gradients_are_those_of_the_module_that_was_exported(tmp_path):
 def test_what_cannot_be_read_is_refused(tmp_path, forward, batch, message):
     with pytest.raises(WhyrlError, match=message):
         whyrl.load(exported(tmp_path, Custom(forward, f=nn.Linear(3, 2)), (torch.ones(batch, 3),)))
+
+
+def test_weights_in_a_second_file(tmp_path):
+    module, x = nn.Linear(3, 2), np.ones((1, 3), "f4")
+    path = exported(tmp_path, module, (torch.tensor(x),))
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="agent.onnx.data", size_threshold=0)
+    close(whyrl.load(path).predict(x), module(torch.tensor(x)).detach())
+    (tmp_path / "agent.onnx.data").unlink()
+    with pytest.raises(WhyrlError, match="weights are in another file"):
+        whyrl.load(path)
 
 
 def test_names_in_a_file_never_become_code(tmp_path, monkeypatch):

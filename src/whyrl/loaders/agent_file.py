@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from whyrl.agent.agent import Agent
@@ -49,8 +48,9 @@ def write_tensors(path: PathLike, tensors: Mapping[str, Tensor], metadata: dict[
 
 def read(path: Path, options: Any) -> Agent | net.Weights:
     """Other people's safetensors files hold only weights."""
-    with safe_open(path, "pt") as file:
-        weights, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    data = path.read_bytes()  # The library cannot open a file whose name is not UTF-8.
+    weights, header = load(data), json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    metadata = header.get("__metadata__") or {}
     return build(weights, describe(metadata)) if metadata.get("format") == FORMAT else weights
 
 

@@ -77,21 +77,7 @@ def load(
     outputs, layout = _one_of("kind of outputs", outputs, Declared), _one_of("layout", layout, Layout)
     device, scale = check_device(device or "cpu"), None if scale is None else positive_number("scale", scale)
     options = Options(model, scale, normalization, env, layout, preprocessing, outputs)
-    agent = _open(source, options)
-    if agent.takes_bytes and scale not in (None, 1):
-        raise WhyrlError(
-            f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
-        )
-    if choices:
-        agent = replace(agent, actions=MultiDiscrete.of(choices, "q" if outputs == "q" else "logits"))
-    _check_outputs(agent, outputs)
-    if preprocessing is not None:  # It stands in for whatever wrappers there were.
-        agent = replace(agent, wrappers=tuple(each for each in agent.wrappers if not isinstance(each, Unknown)))
-    own_env = agent.env
-    given = {"env": env, "outputs": outputs, "layout": layout, "scale": scale, "preprocessing": preprocessing}
-    agent = replace(agent, **{name: value for name, value in given.items() if value is not None})
-    if isinstance(own_env, Configured) and env == own_env.name:
-        agent = replace(agent, env=own_env)
+    agent = _with_options(_open(source, options), options, choices)
     if not isinstance(source, Agent) or normalization is not None:
         agent = normalized(with_memory(adapted(agent, options)), normalization)
     agent = _with_feature_names(agent)
@@ -121,6 +107,22 @@ def _with_sizes(outputs: Any) -> tuple[Any, list[int]]:
     if not parts:
         raise WhyrlError(f'outputs is {outputs!r}. For several choices, give their sizes as in "logits:3,3,2".')
     return parts[1], [whole_number("A choice's size", int(size), 1, 10**5) for size in parts[2].split(",")]
+
+
+def _with_options(agent: Agent, options: Options, choices: list[int]) -> Agent:
+    if agent.takes_bytes and options.scale not in (None, 1):
+        raise WhyrlError(
+            f"A scale was given, but {agent.name}'s format already says how pixels are scaled. Leave it out."
+        )
+    _check_outputs(agent, options.outputs)
+    given = {name: getattr(options, name) for name in ("env", "outputs", "layout", "scale", "preprocessing")}
+    if isinstance(agent.env, Configured) and options.env == agent.env.name:  # It keeps its settings.
+        del given["env"]
+    if choices:
+        given["actions"] = MultiDiscrete.of(choices, "q" if options.outputs == "q" else "logits")
+    if options.preprocessing is not None:  # It stands in for whatever wrappers there were.
+        given["wrappers"] = tuple(each for each in agent.wrappers if not isinstance(each, Unknown))
+    return replace(agent, **{name: value for name, value in given.items() if value is not None})
 
 
 def _check_outputs(agent: Agent, outputs: Declared | None) -> None:

@@ -39,7 +39,7 @@ class Meaning:
 
 
 def read(path: Path, options: Options) -> Agent:
-    model = require("onnx", "onnx").load(path, format="protobuf")
+    model = _with_weights(path)
     nodes, names = Nodes(model.graph), [output.name for output in model.graph.output]
     nodes.drop_noise()
     meaning = _unity(nodes, names, options) if "memory_size" in names else _other(nodes, names)
@@ -61,6 +61,18 @@ def read(path: Path, options: Options) -> Agent:
     stack = min(observed[0].shape[1], 32) if len(observed[0].shape) == 4 else 4
     preprocessing = Preprocessing(stack=stack, start_actions=(1, 2), zero_start=True)
     return Agent(network, sensors, actions, entry=entry, memory=memory, preprocessing=preprocessing)
+
+
+def _with_weights(path: Path) -> Any:
+    """PyTorch's newer exporter puts them in a second file."""
+    onnx = require("onnx", "onnx")
+    try:
+        return onnx.load(path, format="protobuf")
+    except onnx.checker.ValidationError as error:
+        raise WhyrlError(
+            "its weights are in another file, such as NAME.onnx.data, which is not beside it as a plain file under "
+            "the name that it was exported with. Put it there, or export with external_data=False."
+        ) from error
 
 
 def _unity(nodes: Nodes, names: list[str], options: Options) -> Meaning:

@@ -40,12 +40,8 @@ class Converted(nn.Module):
         given = {**by_name(observation), MEMORY: memory}
         device, inputs = next(iter(given.values())).device, []
         for slot in self.slots:
-            x = (
-                torch.ones(slot.shape, device=device)
-                if slot.source == MASKS
-                else given[slot.source].reshape(slot.shape)
-            )
-            inputs.append(x.long() if slot.whole else x)
+            x = torch.ones(slot.shape, device=device) if slot.source == MASKS else given[slot.source]
+            inputs.append((x.long() if slot.whole else x).reshape(slot.shape))
         returned = self.graph(*inputs)
         return [part.reshape(1, -1) for part in (returned if isinstance(returned, tuple) else [returned])]
 
