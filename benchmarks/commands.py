@@ -1,4 +1,4 @@
-"""The command from cold and warm starts, each output format with its peak memory, the studio and the viewer."""
+"""The command from cold and warm starts, each output format with its peak memory, and the viewer."""
 
 import os
 import shutil
@@ -37,19 +37,19 @@ def commands(folder):
     for words in ("explain enduro --steps 1000 -o run.html", "explain zelda -o level.html"):
         yield run(folder, words, ", first run")
         yield run(folder, words)
-    yield run(folder, "explain enduro --steps 1 -o one.png")
-    for suffix in ("mp4", "gif", "png", "npz"):
+    yield run(folder, "explain enduro --steps 1 -m argmax -o one.png")
+    yield run(folder, "explain enduro --steps 1000 -m argmax -o map.png")
+    for suffix in ("mp4", "npz"):
         yield run(folder, f"explain enduro --steps 1000 -o run.{suffix}")
     yield run(folder, "show run.npz -o again.html")
-    for suffix in ("mp4", "html"):
-        yield run(folder, f"explain enduro --steps 10000 -o long.{suffix}")
+    yield run(folder, "explain enduro --steps 10000 -o long.html")
 
 
 TIMED = """async (steps) => {
     const times = [];
     for (const step of steps) {
         const start = performance.now();
-        ACT;
+        await show(step);
         times.push(performance.now() - start);
     }
     return times;
@@ -65,17 +65,8 @@ def pages(folder):
             page.wait_for_selector("body[data-step]")
             yield f"viewer, {steps:,} steps: open", 1000 * (time.perf_counter() - start), ""
             for kind, visits in (("step", range(200)), ("jump", range(0, steps, steps // 30))):
-                times = page.evaluate(TIMED.replace("ACT", "await show(step)"), list(visits))
+                times = page.evaluate(TIMED, list(visits))
                 yield f"viewer, {steps:,} steps: {kind}", np.median(times), max(times)
-        with subprocess.Popen(
-            [WHYRL, "studio", "--port", "0", "--no-browser"], stdout=subprocess.PIPE, text=True
-        ) as server:
-            page.goto(server.stdout.readline().split()[4])
-            page.wait_for_selector("body[data-ready]")
-            edit = "tool = step % 8, work.edit({ tiles: painted(step % 7, step % 11) }), await update()"
-            times = page.evaluate(f"({TIMED.replace('ACT', edit)})", list(range(100)))
-            yield "studio: from an edit to the redrawn page", np.median(times), max(times)
-            server.terminate()
 
 
 def main():

@@ -41,7 +41,8 @@ def test_the_default_page_leads_with_reasons_and_a_stored_file_gives_the_same(co
     assert command("explain", "enduro", "--steps", 40, "-o", "a.html")[0] == 0
     code, text = command("explain", "enduro", "--steps", 40, "-o", "a.npz")
     assert (code, "What counted most: " in text) == (0, True)
-    objects, argmax = whyrl.load_explanations("a.npz")
+    argmax, objects = whyrl.load_explanations("a.npz")
+    assert whyrl.Explanation.load("a.npz").method == "argmax"
     assert (objects.method, len(objects.reasons), argmax.method) == ("objects", 40, "argmax")
     assert command("show", "a.npz", "-o", "b.html")[0] == 0
     assert Path("a.html").read_text() == Path("b.html").read_text()

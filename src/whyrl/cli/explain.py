@@ -105,7 +105,7 @@ def _from_level(agent: "Agent", file: Path, legend: list[str] | None, play: dict
 
 
 def _explained(agent: "Agent", episode: "Episode", methods: list[tuple[str, dict[str, Any]]]) -> list["Explanation"]:
-    """Without methods: the reasons, and beside them the agent's default map."""
+    """Without methods: the agent's default map, and its reasons."""
     from whyrl.methods.default import reasoning_method
 
     if methods:
@@ -114,7 +114,7 @@ def _explained(agent: "Agent", episode: "Episode", methods: list[tuple[str, dict
     if usual.reasons:
         return [usual]
     try:
-        return [whyrl.explain(agent, episode, reasoning_method(usual.episode.sensors.values()).name), usual]
+        return [usual, whyrl.explain(agent, episode, reasoning_method(usual.episode.sensors.values()).name)]
     except WhyrlError as error:
         print(f"There is a map, but no reasons: {error}")
         return [usual]

@@ -179,9 +179,12 @@ class Explanation:
 
     @staticmethod
     def load(path: PathLike) -> "Explanation":
-        """Open an `.npz` that holds one explanation. `whyrl.load_explanations` opens several."""
+        """Open an `.npz`'s one explanation, or the map that `whyrl explain` saved with its reasons.
+
+        `whyrl.load_explanations` opens all that a file holds.
+        """
         found = above("storage.archive:load_explanations")(path)
-        if len(found) > 1:
+        if [bool(result.reasons) for result in found] not in ([True], [False], [False, True]):
             raise WhyrlError(f"{path} holds {len(found)} explanations. Open it with whyrl.load_explanations.")
         return found[0]
 

@@ -54,6 +54,8 @@ class Panel:
 
 
 def panels_for(results: Sequence[Explanation], palette: str = "paper") -> list[Panel]:
+    """Those with reasons come first."""
+    results = sorted(results, key=lambda result: not result.reasons)
     agents = _agents(results)
     titles = []
     for result, agent in zip(results, agents, strict=True):
