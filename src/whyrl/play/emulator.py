@@ -31,7 +31,7 @@ class Emulator:
 
     def __init__(self, world: GymWorld) -> None:
         """`world` has just been reset."""
-        self.world, self.env, self._lock = world, cast("AtariEnv", world.env.unwrapped), RLock()
+        self.world, self.env, self.lock = world, cast("AtariEnv", world.env.unwrapped), RLock()
         self._path = np.zeros(0, np.int64)
         self._stride = 1
         self._sparse: dict[int, Any] = {0: self.mark()}
@@ -40,7 +40,7 @@ class Emulator:
     @contextmanager
     def after(self, path: np.ndarray, advance: Advance) -> Iterator[GymWorld]:
         """The game after the actions `path`, for one thread at a time."""
-        with self._lock:
+        with self.lock:
             self._follow(path)
             start = next(step for step in range(len(path), -1, -1) if step in self._recent or step in self._sparse)
             self.restore(self._recent.get(start) or self._sparse[start])

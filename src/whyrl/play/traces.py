@@ -1,0 +1,104 @@
+"""Whether two actions lead to the same state, found by playing each and then the episode's own next actions."""
+
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whyrl.play.emulator import Emulator
+from whyrl.play.replay import Game, Replay
+
+LAG = 3  # Steps within which a difference must show, or die away.
+MOST_TRACES = 128
+
+
+class _After(NamedTuple):
+    shown: int  # A hash of the observation, the masks, the reward, and whether the game ended.
+    last: bool  # Play cannot go on.
+    hidden: bytes | None = None  # From an emulator: the rest of the state,
+    mark: Any = None  # and a way back here.
+
+
+class Traces:
+    """What followed the actions that were last asked about. Each is played only as far as was needed."""
+
+    def __init__(self, replay: Replay) -> None:
+        self.replay, self.emulator = replay, replay.emulator
+        self.steps, self.seconds = 0, 0.0  # Spent without an emulator.
+        self._traces: dict[tuple[int, int], list[_After]] = {}
+        self._start: tuple[int, Any] = -1, None  # The last step that was gone back to, and its snapshot.
+
+    def same(self, step: int, action: int, other: int) -> bool:
+        while len(self._traces) > MOST_TRACES:
+            del self._traces[next(iter(self._traces))]
+        for depth in range(LAG):
+            theirs = self._after(step, other, depth)
+            ours = self._after(step, action, depth, theirs)
+            if ours.shown != theirs.shown:
+                return False
+            if ours.last or (ours.hidden is not None and ours.hidden == theirs.hidden):
+                return True
+        return ours.hidden is None
+
+    def _after(self, step: int, action: int, depth: int, twin: _After | None = None) -> _After:
+        """After the action and `depth` of the episode's next ones, of which the last repeats. It may equal `twin`."""
+        trace = self._traces.setdefault((step, action), [])
+        if depth == len(trace):
+            actions = [action, *self.replay.actions.take(range(step + 1, step + LAG), mode="clip")]
+            if self.emulator is None:
+                trace += self._replayed(step, actions)
+            elif self._on_record(step, action, depth):
+                trace.append(self._recorded(self.emulator, step + depth))
+            else:
+                start = trace[-1].mark if trace else self._snapshot(self.emulator, step)
+                trace.append(self._restored(self.emulator, start, actions[depth:], twin))
+        return trace[depth]
+
+    def _replayed(self, step: int, actions: list[int]) -> list[_After]:
+        """The whole trace, since getting here costs far more than playing on."""
+        trace, before, start = list[_After](), self.replay.replayed, monotonic()
+        with self.replay.at(step) as game:
+            while len(trace) < LAG and not (trace and trace[-1].last):
+                trace.append(_played(game, actions[len(trace) :]))
+        self.steps += self.replay.replayed - before + len(trace)
+        self.seconds += monotonic() - start
+        return trace
+
+    def _on_record(self, step: int, action: int, depth: int) -> bool:
+        episode, stop = self.replay.episode, step + depth + 1
+        if action != self.replay.actions[step] or stop >= len(episode) or episode.masks is not None:
+            return False
+        return episode.rewards is not None and episode.ends is not None and not episode.ends[step:stop].any()
+
+    def _recorded(self, emulator: Emulator, step: int) -> _After:
+        with self.replay.at(step + 1) as game:
+            seen = _seen(game, self.replay.episode.rewards[step], [], ended=False)
+            return seen._replace(hidden=emulator.hidden_state(), mark=emulator.mark())
+
+    def _snapshot(self, emulator: Emulator, step: int) -> Any:
+        if self._start[0] != step:
+            with self.replay.at(step):
+                self._start = step, emulator.mark()
+        return self._start[1]
+
+    def _restored(self, emulator: Emulator, start: Any, actions: list[int], twin: _After | None) -> _After:
+        with emulator.lock:
+            emulator.restore(start)
+            after = _played(emulator.world, actions)._replace(hidden=emulator.hidden_state())
+            if twin and (twin.shown, twin.hidden) == (after.shown, after.hidden):
+                return twin
+            return after._replace(mark=emulator.mark())
+
+
+def _played(game: Game, actions: list[int]) -> _After:
+    """After the first of the actions."""
+    (reward,), _, (going,) = game.step(np.array(actions[:1]))
+    return _seen(game, reward, actions[1:2], ended=not going)
+
+
+def _seen(game: Game, reward: float, following: list[int], *, ended: bool) -> _After:
+    """Play goes on only if the `following` action is allowed."""
+    sight = game.observe()
+    arrays = [*sight.states.values(), *([] if sight.masks is None else [sight.masks])]
+    stuck = sight.masks is not None and not sight.masks[0, following].all()
+    return _After(hash((reward, ended, *(array.tobytes() for array in arrays))), ended or stuck)
