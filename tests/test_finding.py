@@ -1,5 +1,6 @@
 """Finding things on raw screens: a drawn game whose objects are known, and a slow twin for each kernel."""
 
+from functools import cache
 from itertools import combinations
 
 import cv2
@@ -50,6 +51,7 @@ def screen(time, without=""):
     return picture
 
 
+@cache
 def frame(step, without=""):
     return Frame(np.stack([screen(4 * step + 2, without), screen(4 * step + 3, without)]), PALETTE)
 
@@ -62,7 +64,8 @@ def state(step, pipeline="grey-resize", without=""):
 def game():
     packed = [frame(step).packed for step in range(STEPS + 3)]
     screens = [b"".join(packed[step : step + 4]) for step in range(STEPS)]
-    episode = Episode(np.zeros((STEPS, 1))).changed(extras={SCREENS: screens}, preprocessing=Preprocessing())
+    states = np.uint8([state(step) for step in range(STEPS)]).transpose(0, 3, 1, 2)
+    episode = Episode(states).changed(extras={SCREENS: screens}, preprocessing=Preprocessing())
     return Cast.of(episode, {"pink shape": "ghost"}), Film.of(screens, 4)
 
 

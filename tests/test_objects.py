@@ -56,6 +56,9 @@ def test_kinds_take_the_users_names_and_reasons_are_stored(enduro, drive, result
     assert set(renamed.totals) == {"own car", "car", "horizon", "score panel"}
     assert any("the horizon" in str(reason) for reason in renamed.reasons)
     assert np.array_equal(renamed.maps, result.maps)
+    assert (
+        whyrl.explain(enduro, drive, "objects", names="hills:horizon; road edge: horizon;").reasons == renamed.reasons
+    )
     renamed.save(tmp_path / "kept.npz")
     assert whyrl.Explanation.load(tmp_path / "kept.npz").reasons == renamed.reasons
 
@@ -64,6 +67,13 @@ def test_one_step_is_explained_alone_or_against_its_episode(enduro, drive, resul
     close(whyrl.explain(enduro, drive[60:61], "objects", baseline=drive).maps, result.maps[60:61])
     alone = whyrl.explain(enduro, drive[60:61], "objects").reasons[0]
     assert alone.effects["own car"] == pytest.approx(result.reasons[60].effects["own car"], abs=1e-3)
+
+
+def test_states_that_were_painted_over_are_not_explained_by_their_old_screens(enduro, drive):
+    painted = drive.observations.copy()
+    painted[:, :, 50:] = 0
+    result = whyrl.explain(enduro, drive.changed(states={"": painted}), "objects")
+    assert (result.maps[:, :50].any(), result.maps[:, 50:].any()) == (True, False)
 
 
 def lamps(count=40):
@@ -151,6 +161,7 @@ def test_every_kind_of_action_is_checked_by_running_the_network(sensor, action):
     [
         ({"names": {"cars": "rival"}}, "Did you mean 'car'"),
         ({"names": ["car"]}, "names must be a dict"),
+        ({"names": "car=rival"}, "names must be a dict"),
         ({"names": {"car": "x"}, "parts": [np.s_[:9]]}, "Name your own regions"),
     ],
 )

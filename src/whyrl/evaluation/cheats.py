@@ -58,7 +58,8 @@ def with_removals(episode: Any) -> Episode:
     env, depth = AtariEnv(game_of(episode), episode.preprocessing), episode.preprocessing.stack
     actions = [*([] if episode.lead_in is None else episode.lead_in.tolist()), *episode.actions.tolist()]
     state, found = env.reset(seed=episode.seed)[0], [b""] * len(episode)
-    start, since = env.snapshot(), []
+    start = env.snapshot()
+    since: list[int] = []  # The actions after `start`.
     for number, action in track(enumerate(actions), "Asking the emulator", len(actions)):
         step = number - episode.first_step
         if step >= 0 and not np.array_equal(state, episode.observations[step]):
@@ -137,7 +138,7 @@ def _cheating(env: AtariEnv, cheat: Cheat, memories: list[list[int]]) -> Callabl
 
 def _is_clean(changed: np.ndarray, cheat: Cheat) -> bool:
     """The changed pixels form one small piece that reaches the newest frame. Otherwise more changed than one object."""
-    piece = changed.any(0).astype(np.uint8)
+    piece = np.array(changed.any(0), np.uint8)
     _, top, width, height = cv2.boundingRect(piece)
     if not changed[-1].any() or max(width, height) > WIDEST or top >= cheat.floor:
         return False

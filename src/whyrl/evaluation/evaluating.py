@@ -35,9 +35,9 @@ from whyrl.play.recording import record
 from whyrl.sensors.tiles import levels_of
 
 PART = 50  # States in one part of a sweep.
-NEIGHBOURS = 4
+NEIGHBOURS = 4  # On each side of the state that a report shows.
 LONGEST_OPTION = 40  # Characters, in a label.
-Choice = tuple[Any, dict[str, Any]]  # A method and its options.
+Configured = tuple[Any, dict[str, Any]]  # A method and its options.
 
 
 def evaluate(
@@ -193,11 +193,11 @@ def _play(agent: Agent, steps: int, seed: int) -> Episode:
     return agent.meet(levels)[1]
 
 
-def _methods(given: Any, agent: Agent, player: Player, run: Episode, seed: int) -> dict[str, Choice]:
-    controls: dict[str, Choice] = {"random": (RANDOM, {"seed": seed}), "edges": (EDGES, {})}
+def _methods(given: Any, agent: Agent, player: Player, run: Episode, seed: int) -> dict[str, Configured]:
+    controls: dict[str, Configured] = {"random": (RANDOM, {"seed": seed}), "edges": (EDGES, {})}
     if REMOVALS in run.extras:
         controls["size"] = SIZE, {}
-    found: dict[str, Choice] = {}
+    found: dict[str, Configured] = {}
     for entry in listed_arguments(given or _usual_methods(player, few=len(run) < FEWEST and agent.env is None)):
         method, options = entry if isinstance(entry, tuple) else (entry, {})
         if method in list(controls):

@@ -7,12 +7,14 @@ import numpy as np
 from whyrl.atari.env import AtariEnv
 from whyrl.atari.games import find_game
 from whyrl.atari.screens import SCREENS, Film
+from whyrl.core.batches import ONLY
 from whyrl.core.episode import Episode
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.objects.survey import Survey, survey
 
 SHORTEST = 64  # Frames. In fewer, slow things have not moved yet.
 TRIAL_STEPS = 160
+COMPARED = 8  # States, to see whether the user has painted over them.
 
 
 def game_of(episode: Episode) -> str:
@@ -20,10 +22,14 @@ def game_of(episode: Episode) -> str:
 
 
 def film_of(episode: Episode) -> Film | None:
-    """None unless whyrl made the observations from an emulator's screens, and those were kept."""
+    """None unless whyrl made the observations from an emulator's screens, those were kept, and they still match."""
     if episode.preprocessing is None or SCREENS not in episode.extras:
         return None
-    return Film.of(episode.extras[SCREENS], episode.preprocessing.stack)
+    film, sensor = Film.of(episode.extras[SCREENS], episode.preprocessing.stack), episode.sensors.get(ONLY)
+    steps = np.unique(np.linspace(0, len(episode) - 1, COMPARED).astype(int))
+    states = sensor.encode(episode.observations[steps]) if sensor else episode.observations[steps]
+    newest = [film[number].preprocessed(episode.preprocessing.pipeline) for number in film.stacks[steps, -1]]
+    return film if np.array_equal(states[:, -1], newest) else None
 
 
 def survey_of(film: Film, episode: Episode) -> Survey:

@@ -114,11 +114,17 @@ def _families(things: list[Thing]) -> list[list[Form]]:
 
 
 def checked_names(names: Any, kinds: Iterable[str], unmet: Container[str] = ()) -> Mapping[str, str]:
-    """`unmet` are kinds that were not seen, but may turn up."""
+    """`unmet` are kinds that were not seen, but may turn up. The command gives text: "red dot:ball;red block:bat"."""
     if names is None:
         return {}
+    if isinstance(names, str):
+        pairs = (entry.partition(":") for entry in names.split(";") if entry.strip())
+        names = {kind.strip(): new.strip() for kind, _, new in pairs}
     if not isinstance(names, Mapping) or not all(isinstance(new, str) and new.strip() for new in names.values()):
-        raise WhyrlError('names must be a dict from kinds to your names for them, such as {"white dot": "ball"}.')
+        raise WhyrlError(
+            'names must be a dict from kinds to your names for them, such as {"white dot": "ball"}, '
+            'or text such as "white dot:ball;red block:bat".'
+        )
     kinds = sorted(set(kinds))
     for kind in names:
         if kind not in kinds and kind not in unmet:

@@ -65,7 +65,8 @@ def _without_sprites(sample: Sample, role: np.ndarray) -> tuple[np.ndarray, np.n
 
 def _numbered(masks: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """`Survey.zones` and `Survey.boxes`, from the places of each role."""
-    zones, boxes = np.zeros(masks[READOUT].shape, np.int32), []
+    zones = np.zeros(masks[READOUT].shape, np.int32)
+    boxes: list[tuple[int, ...]] = []
     for role, mask in masks.items():
         _, pieces, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
         zones[mask] = pieces[mask] + len(boxes)

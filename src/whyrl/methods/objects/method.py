@@ -49,9 +49,8 @@ class Objects:
 
         def maps(sense: Sense) -> np.ndarray:
             found = np.zeros((len(query), *sense.sensor.map_shape), np.float32)
-            if sense.name in changes:
-                share = np.diff(changes[sense.name].starts) / np.maximum(sizes, 1)
-                changes[sense.name].spread(effects * share, sense.op.size // found[0].size, found)
+            share = np.diff(changes[sense.name].starts) / np.maximum(sizes, 1)  # A part may span several sensors.
+            changes[sense.name].spread(effects * share, sense.op.size // found[0].size, found)
             return found
 
         reasons = self._reasons(query, scene, rerun, singles, effects)
