@@ -100,3 +100,9 @@ def test_measured_changes_equal_measuring_afresh(game, rng):
             changed.tiles.flat[where] = what
             assert np.array_equal(stats, goal.statistics(changed.tiles))
             assert (goal.shortfall(stats) == 0) == (not changed.problems())
+
+
+def test_a_large_sokoban_level_is_finished_by_the_exact_solvers_measure(rng):
+    found = whyrl.suggest(random_level("sokoban", (12, 14), rng))
+    assert found
+    assert not any(each.problems() for each in found)

@@ -70,9 +70,11 @@ class Search:
             return []
         self.goal.after(*self.start[:2], *np.zeros((2, 0, 1), int))  # Any compiling is done before the clock starts.
         scale, began = max(count, 3) * max(1, self.start.tiles.size / USUAL_CELLS), time.thread_time()
-        self._effort, self._deadline = EFFORT * scale, began + SECONDS * scale
+        self._effort, self._deadline = EFFORT * scale, began + SECONDS * scale / 3
         plenty = 0.6 * self._effort
         found = {tiles.tobytes(): tiles for tiles in self._one_edit_away(count)}
+        self.goal.hurry()  # A level that is quick to solve will do, unless the designer's own was all but finished.
+        self.start = self._draft(self.start.tiles)
         descents = 20 * spare * count if len(found) < count else 0
         for descent in range(descents):
             self._deadline = began + SECONDS * scale * (1 if found else PERSISTENCE)
