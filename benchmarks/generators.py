@@ -121,7 +121,6 @@ TASKS = {
         "7x7 to 16x20, random criteria": random_zelda,
         "repairs around locks": locked_repair,
         "from bare floor": blank("zelda"),
-        "24x32, beyond its training": lambda _: {"size": (24, 32), "criteria": {"path-length": (60, None)}},
     },
     "zelda": {"repairs around locks": locked_repair},
     "binary-controllable": {

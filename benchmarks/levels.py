@@ -1,5 +1,6 @@
 """The level methods and the vector environment."""
 
+from functools import partial
 from pathlib import Path
 
 import gymnasium
@@ -9,6 +10,8 @@ import torch
 import whyrl
 from benchmarks.timing import forward, plain, race, table
 from whyrl.levels.games import ENVS
+from whyrl.levels.games.zelda import BAT, DOOR, KEY, PLAYER, ZELDA
+from whyrl.levels.paths import areas
 
 MODELS = Path(__file__).parents[2] / "shared/pcgrl/models"
 
@@ -44,6 +47,24 @@ def rows():
             )
 
 
+def large_level(side, finished):
+    """With `finished`, its floor is one area and it has one of each thing, so that every walk is measured."""
+    rng = np.random.default_rng(0)
+    if not finished:
+        return whyrl.Level("zelda", rng.choice(len(ZELDA.start), (side, side), p=ZELDA.start))
+    floor = np.array(areas(rng.random((side, side)) < 0.3, (0,))[0])
+    tiles = np.ones((side, side), int)
+    tiles[*floor.T] = 0
+    tiles[*rng.choice(floor, 6, replace=False).T] = PLAYER, KEY, DOOR, BAT, BAT, BAT
+    return whyrl.Level("zelda", tiles)
+
+
+def reward_maps(finished):
+    zelda, levels = whyrl.load("zelda"), {str(side): large_level(side, finished) for side in (40, 128)}
+    t = race(1, **{side: partial(whyrl.explain, zelda, level, "reward-based") for side, level in levels.items()})
+    return "one area, one of each thing" if finished else "random", t["40"], t["128"], t["128"] / t["40"]
+
+
 def steps_a_second(name):
     env = gymnasium.make_vec(name, 256)
     env.reset(seed=0)
@@ -60,6 +81,11 @@ def main():
         "reward-based, one call",
     )
     table("Level maps, ms (share of the plain pass)", ["agent", *header], rows())
+    table(
+        "reward-based on large Zelda levels, ms",
+        ["level", "40x40", "128x128", "ratio"],
+        map(reward_maps, (False, True)),
+    )
     table(
         "256 vector environments, random actions",
         ["environment", "steps a second"],

@@ -172,6 +172,14 @@ def test_at_its_own_task_an_agent_may_dawdle_while_it_can_still_change_something
     assert len(episode) == steps
 
 
+def test_a_fault_that_is_itself_locked_is_named():
+    level = whyrl.Level("zelda", whyrl.Level.parse(FINISHED, "zelda").tiles, (0, 0))
+    level.tiles[6, 7] = 5
+    idler = random_policy("zelda-turtle", [0.0] * 4 + [-200.0] * 8)
+    outcome = whyrl.record(idler, level=level, locks=level.tiles == 5).outcome
+    assert "It found no way around the lock on the bat at row 7, column 8." in outcome
+
+
 def test_a_run_that_fills_its_memory_says_so(generator, monkeypatch):
     monkeypatch.setattr("whyrl.play.design.MAX_BYTES", 3 * whyrl.record(generator, steps=1).observations.nbytes)
     assert whyrl.record(generator, size=(7, 11)).outcome.startswith("It was stopped after 3 steps, which fill")

@@ -31,6 +31,7 @@ def train(
     device: Annotated[str | None, Option(help="[default: cuda if there is one]")] = None,
 ) -> None:
     """Train an agent. After an interruption, the same command goes on from the last checkpoint."""
+    from whyrl.loaders.bundled import describe_score
     from whyrl.train.run import train
 
     output = output or _named_after(game)
@@ -38,7 +39,8 @@ def train(
     if size:
         rules["size"] = [int(side) if side.isdigit() else side for side in size.lower().split("x")]
     chosen = {**o.pairs(settings), "seed": seed, **({} if steps is None else {"steps": steps})}
-    print(f"Score: {train(game, output, rules=rules, games=games, device=device, **chosen)}\nWrote {output}")
+    score = train(game, output, rules=rules, games=games, device=device, **chosen)
+    print(f"The agent {describe_score(score)}.\nWrote {output}")
 
 
 def _named_after(game: str) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from safetensors import safe_open
 
@@ -23,9 +24,14 @@ def bundled_path(name: str) -> Path:
 def describe_bundled(name: str) -> str:
     with safe_open(bundled_path(name), "numpy") as file:
         environment, score = (json.loads(file.metadata()[key]) for key in ("environment", "score"))
+    kind = "PPO generator" if "success" in score else "Dueling DQN"
+    if name.endswith("-controllable"):
+        kind = "Generator that takes criteria, locks and any size,"
+    return f"{kind} for {environment}; {describe_score(score)}."
+
+
+def describe_score(score: dict[str, Any]) -> str:
+    """What training measured at its end."""
     if "success" in score:
-        kind = (
-            "Generator that takes criteria, locks and any size," if name.endswith("-controllable") else "PPO generator"
-        )
-        return f"{kind} for {environment}; finishes {score['success']:.0%} of {score['episodes']:,} random starts."
-    return f"Dueling DQN for {environment}; mean score {score['mean']:,.0f} over {score['games']} games."
+        return f"finishes {score['success']:.1%} of {score['episodes']:,} random starts"
+    return f"scores a mean of {score['mean']:,.0f} over {score['games']} games"

@@ -7,6 +7,7 @@ from whyrl.agent.blueprint import Blueprint
 from whyrl.agent.player import Player
 from whyrl.core.batches import ONLY
 from whyrl.levels.checklist import checklist, problems
+from whyrl.levels.game import Cell
 from whyrl.levels.level import Level
 from whyrl.levels.locks import cells_of
 from whyrl.levels.representation import Representation
@@ -63,7 +64,8 @@ def causes(player: Player, view: Representation, level: Level, *, greedy: bool) 
     scope = scope_of(player.agent, view)
     found = _obstacles(view, level) if view.locked or view.rules != scope.brief else []
     if not found:
-        found = [*_drawn_to_locks(player, view, level), *_untrained(scope, view, level)]
+        locks = _drawn_to_locks(player, view, level) or _locked_fault(view, level)
+        found = [*locks, *_untrained(scope, view, level)]
     if not found:
         remedy = "sampling its actions" if greedy and player.actions.policy else "another seed"
         found = [f"Nothing points to a lock, a criterion or the size, so {remedy} may finish the level."]
@@ -88,10 +90,22 @@ def _obstacles(view: Representation, level: Level) -> list[str]:
     in_the_way = cells_of(view.locks & (unlocked != level.tiles))
     if not in_the_way:  # The first search was only unlucky.
         return []
-    named = " and ".join(tile_text(level.facts, level.tiles, cell) for cell in in_the_way[:NAMED_LOCKS])
-    if len(in_the_way) > NAMED_LOCKS:
-        named += f" and {len(in_the_way) - NAMED_LOCKS} more"
+    named = _named(level, in_the_way)
     return [f"The locks are in the way: a search finishes the level only without them. Unlock {named}."]
+
+
+def _locked_fault(view: Representation, level: Level) -> list[str]:
+    """Such as a locked enemy beside the player. It can be mended, but only by changing tiles that are not at fault."""
+    for check in checklist(level.tiles, view.rules):
+        if not check.met and check.blame == "each" and check.cells and all(view.locks[cell] for cell in check.cells):
+            named = _named(level, check.cells)
+            return [f"It found no way around the lock on {named}. Unlock that, or ask for suggestions."]
+    return []
+
+
+def _named(level: Level, cells: list[Cell]) -> str:
+    named = " and ".join(tile_text(level.facts, level.tiles, cell) for cell in cells[:NAMED_LOCKS])
+    return f"{named} and {len(cells) - NAMED_LOCKS} more" if len(cells) > NAMED_LOCKS else named
 
 
 def _drawn_to_locks(player: Player, view: Representation, level: Level) -> list[str]:
