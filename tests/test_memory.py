@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from networks import close, states
 from PIL import Image
 from torch import nn
-from worlds import played
+from worlds import SENSORS, played
 
 import whyrl
 from whyrl import WhyrlError
@@ -174,3 +174,23 @@ def test_a_real_recurrent_agent_plays_and_is_explained(shared):
     assert (episode.rewards.sum() > 40, result.method, result.maps.shape) == (True, "argmax", (20, 80, 80))
     close(result.maps.sum((1, 2)) + result.unassigned, result.outputs[range(20), result.actions], 1e-3)
     assert result.maps.sum() > 0.2 * result.outputs[range(20), result.actions].sum()
+
+
+@pytest.mark.parametrize("sensor", ["features", "image"])
+def test_the_share_of_memory_equals_a_plain_loop(sensor):
+    class Agent(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.body, self.cell, self.head = SENSORS[sensor][1](), nn.GRUCell(48, 6), nn.Linear(6, 3)
+
+        def forward(self, x, state):
+            state = self.cell(self.body(x), state)
+            return self.head(state), state
+
+    module, x = Agent().requires_grad_(False), torch.rand(6, *SENSORS[sensor][0].shape)
+    result = whyrl.explain(module, whyrl.Episode(x), "gradient", action=1)
+    scores = torch.stack([module(x, torch.tensor(memory).expand(6, -1))[0] for memory in result.episode.memories], 1)
+    lead = scores[..., 1] - scores.mean(2)  # By input, and by memory.
+    both, neither, only_input, only_memory = lead.diag(), lead.diag().mean(), lead.mean(1), lead.mean(0)
+    of_input, of_memory = (abs(both - neither + sign * (only_input - only_memory)) for sign in (1, -1))
+    close(result.from_memory, of_memory / (of_input + of_memory), 1e-3)

@@ -232,3 +232,25 @@ def test_an_environment_from_the_users_file(command, tmp_path):
 def test_a_retired_id_names_one_that_works():
     with pytest.raises(WhyrlError, match="successor is Pendulum-v1"):
         whyrl.record(nn.Linear(3, 1), env="Pendulum-v0")
+
+
+def test_shortcuts_through_the_linear_part_change_nothing():
+    """Single numbers, slices, a skip around the first layer, and an entry that is held."""
+
+    def forward(self, x):
+        joined = torch.cat([x["a"] * 2 - 1, x["b"]], 1)
+        hidden = self.first(joined)
+        return self.last(hidden[:, :3].tanh() * x["a"][0, 1] + hidden[:, 3:] + x["b"]) + joined[:, :2].sin()
+
+    module = Custom(forward, first=nn.Linear(6, 6), last=nn.Linear(3, 2)).requires_grad_(False)
+    given = {"a": X, "b": X[::-1].copy()}
+
+    def score(**entries):
+        rows = ({name: torch.tensor(x[n : n + 1]) for name, x in (given | entries).items()} for n in range(len(X)))
+        return np.array([module(row)[0, 1] for row in rows])
+
+    along = whyrl.explain(module, given, "integrated-gradients", action=1).maps
+    close(along["a"].sum(1) + along["b"].sum(1), score() - score(a=X * 0, b=X * 0))
+    hidden = whyrl.explain(module, given, "occlusion", action=1).maps
+    for name, x in given.items():
+        close(hidden[name].T, [score() - score(**{name: x * (np.arange(3) != n)}) for n in range(3)])

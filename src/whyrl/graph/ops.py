@@ -77,10 +77,20 @@ class Gather(Op):
 
     index: Tensor | None
 
+    @cached_property
+    def run(self) -> slice | None:
+        """Where `index` only counts up, as for a concatenation or one gate of an LSTM, a slice does the same."""
+        if self.index is None or self.index[-1] == sum(source.size for source in self.inputs):
+            return None
+        return slice(int(self.index[0]), int(self.index[-1]) + 1) if (self.index.diff() == 1).all() else None
+
     def __call__(self, *xs: Tensor) -> Tensor:
         n = len(xs[0])
         if self.index is None:
             return xs[0].reshape(n, *self.shape)
+        if self.run:
+            flat = xs[0].reshape(n, -1) if len(xs) == 1 else torch.cat([x.reshape(n, -1) for x in xs], 1)
+            return flat[:, self.run].reshape(n, *self.shape)
         flat = torch.cat([*(x.reshape(n, -1) for x in xs), xs[0].new_zeros(n, 1)], 1)
         return flat.index_select(1, self.index).view(n, *self.shape)
 

@@ -7,12 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.graph import ops
-from whyrl.graph.graph import MEMORY, Graph
+from whyrl.graph.cells import from_cells, to_cells
+from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
+from whyrl.graph.reach import last_linear, untouched
 from whyrl.graph.walk import ancestry, finish, pull
 from whyrl.kernels.relevance import GRADIENT
 from whyrl.methods import sparse
@@ -47,6 +50,14 @@ class Gradient:
                 return [sparse.send_down(op, self.values, g, GRADIENT, last)[0]]
             case ops.Activation(name="tanh"):
                 return [torch.ops.aten.tanh_backward(g[0], self.values[op])[None]]
+            case ops.Pointwise(name="sigmoid"):
+                return [torch.ops.aten.sigmoid_backward(g[0], self.values[op])[None]]
+            case ops.Gated():
+                return [g * xs[1], g * xs[0]]
+            case ops.Gather(run=slice() as run):
+                sizes = [source.size for source in op.inputs]
+                parts = F.pad(g.reshape(1, -1, op.size), (run.start, sum(sizes) - run.stop)).split(sizes, 2)
+                return [part.reshape(1, *x.shape) for part, x in zip(parts, xs, strict=True)]
             case ops.Affine():
                 return [g * op.scale]
             case ops.Dueling():
@@ -139,34 +150,34 @@ def integrated_gradients(
 
 
 def _mean_gradients(query: Query, aim: Target, name: str, start: dict[Op, Tensor], steps: int) -> Flow:
-    """The mean gradient along the path from `start`, at the inputs or, where they serve, at the first layers."""
+    """The mean gradient along the path from `start`, at the last operations that are linear along it."""
     graph, y = query.graph, query.value(aim.op)
     alphas, weights = (y.new_tensor(part) for part in _quadrature(steps))
-    # A first layer is linear along the path, so one pass each way through it serves every step.
-    cut = [op for op in graph.path(aim.op) if any(source in start for source in op.inputs)]
-    if not all(isinstance(op, ops.Layer) for op in cut):
-        cut = list(start)
-    ends = {op: (finish(op, start), query.values[op]) for op in cut}
-    held = [graph.inputs[MEMORY]] if MEMORY in graph.inputs else []
+    # One pass each way through those serves every step.
+    cut = last_linear(graph, aim.op, *start)
+    held = untouched(graph, aim.op, *start)
+    if held:  # Each state's path then starts with its own memory.
+        start = {op: x.expand_as(query.values[op]) for op, x in start.items()} | {op: query.values[op] for op in held}
+    ends = {op: (finish(op, start).expand_as(query.values[op]), query.values[op]) for op in cut}
     totals = {op: torch.zeros_like(query.values[op]) for op in cut}
     size = max(1, 2 * graph.chunk // steps)  # States at once.
     for first in range(0, len(query), size):
         some = np.arange(first, min(first + size, len(query)))
         for points in torch.arange(steps).split(2 * graph.chunk):
             states = some.repeat(len(points))
-            values = {op: _along(begin, end[some], alphas[points]) for op, (begin, end) in ends.items()}
+            values = {op: _along(begin[some], end[some], alphas[points]) for op, (begin, end) in ends.items()}
             values |= {op: query.values[op][states] for op in held}
             top = seed(aim, name, finish(aim.op, values), states) * weights[points].repeat(len(some))[:, None]
-            arrived = backward(graph, aim.op, {aim.op: top}, Gradient(values, graph), cut)
+            arrived = backward(graph, aim.op, {aim.op: top}, Gradient(values, graph), cut + held)
             for op in arrived.keys() & totals.keys():
                 totals[op][first : first + size] += arrived[op][0].unflatten(0, (len(some), -1)).sum(1)
     return {op: total[None] for op, total in totals.items()}
 
 
-def _along(begin: Tensor, ends: Tensor, alphas: Tensor) -> Tensor:
+def _along(begins: Tensor, ends: Tensor, alphas: Tensor) -> Tensor:
     """Each state's points, one state after another."""
-    shares = alphas.repeat(len(ends)).view(-1, *[1] * (ends.ndim - 1))
-    return torch.lerp(begin, ends[torch.arange(len(ends)).repeat_interleave(len(alphas))], shares)
+    begin, end = (to_cells(x).flatten(1)[:, None] for x in (begins, ends))  # So that channels stay last in memory.
+    return from_cells(torch.lerp(begin, end, alphas[:, None]).flatten(0, 1), tuple(ends.shape[1:]))
 
 
 @cache

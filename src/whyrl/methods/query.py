@@ -128,5 +128,6 @@ class Query:
 
     def target_of(self, actions: np.ndarray, *, lead: bool) -> Target:
         space, request = self.player.actions, self.request
-        aim = space.aim(actions, self.masks, request.component, request.usual, lead=lead)
+        usual = request.usual if request.component is None else np.zeros(0)  # One component has no use for it.
+        aim = space.aim(actions, self.masks, request.component, usual, lead=lead)
         return Target(self.graph.scores, aim, space.spans)

@@ -7,10 +7,10 @@ from torch import Tensor
 from whyrl.agent.player import finite
 from whyrl.graph.cells import from_cells, to_cells
 from whyrl.graph.graph import CHUNK_FLOATS
+from whyrl.graph.reach import untouched
 from whyrl.graph.walk import finish
 from whyrl.methods import sparse
 from whyrl.methods.perturbation.engine import engine_for
-from whyrl.methods.perturbation.run import untouched
 from whyrl.methods.query import Query
 from whyrl.objects.changes import Changes
 
@@ -44,7 +44,7 @@ class Rerun:
         size, scores = max(1, CHUNK_FLOATS // sum(op.size for op in engine.exits)), []
         for start in range(0, len(changes), size):
             part = changes[start : start + size]
-            fixed = {op: values[op][part.states] for op in untouched(graph, graph.inputs[name], self.output)}
+            fixed = {op: values[op][part.states] for op in untouched(graph, self.output, graph.inputs[name])}
             scores.append(finish(self.output, fixed | engine.run_listed(values, self._base, part)))
         return torch.cat(scores)
 

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from whyrl.agent.player import finite
 from whyrl.graph.cells import to_cells
-from whyrl.graph.graph import CHUNK_FLOATS, Graph, per_graph
+from whyrl.graph.graph import CHUNK_FLOATS
 from whyrl.graph.ops import Op
-from whyrl.graph.walk import ancestry, finish
+from whyrl.graph.reach import untouched, vector_slopes
+from whyrl.graph.walk import finish
 from whyrl.kernels.pixels import channel_last
 from whyrl.methods import sparse
 from whyrl.methods.perturbation.engine import Engine, engine_for
@@ -26,6 +27,7 @@ Measure = Callable[[Tensor, Tensor, slice], Tensor]
 # Some states, their outputs under each mask, and which masks changed anything.
 Outputs = Iterator[tuple[slice, Tensor, Tensor]]
 WIDEST_WINDOW = 2500  # Cells. Above this, and above half the input, plain batches are as quick.
+MOST_FEATURES = 1024  # Of a vector whose slopes are worth keeping.
 
 
 def as_image(x: Tensor) -> Tensor:
@@ -53,9 +55,12 @@ class Perturbation:
         area = masks.window[0] * masks.window[1]
         local = area <= WIDEST_WINDOW or 2 * area <= x[0, 0].numel()
         engine = engine_for(self.query.graph, self.sense.op, self.output) if local and sparse.runs_on(x) else None
+        short_vector = self.sense.x.ndim == 2 and self.sense.op.size <= MOST_FEATURES
         for block in masks.blocks():
             if engine:
                 parts = self._by_engine(engine, change, origins, block)
+            elif short_vector and len(block.corners) <= self.query.graph.chunk:
+                parts = self._by_vectors(change.flatten(1), block)
             else:
                 parts = self._by_batches(change, origins, block)
             scores = []
@@ -72,6 +77,21 @@ class Perturbation:
             exits, changed = engine.run(self.query.values, states, change, origins, block)
             fixed = {op: self.query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
             yield states, finish(self.output, fixed | exits).view(*changed.shape, -1), changed
+
+    def _by_vectors(self, change: Tensor, block: Block) -> Outputs:
+        """Several states at once. A first layer is linear, so only the changed features go through it."""
+        query, source, count = self.query, self.sense.op, len(block.corners)
+        weights = _spread(block.corners, block.weights, torch.Size([1, source.size])).flatten(1).to(change.device)
+        slopes = vector_slopes(query.graph, self.output, source, change.device)
+        size = max(1, query.graph.chunk // count)
+        for start in range(0, len(change), size):
+            states = slice(start, start + size)
+            deltas = weights * change[states, None]
+            values = {op: query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
+            for op, slope in slopes.items():
+                before = query.values[op][states].reshape(len(deltas), 1, -1)
+                values[op] = (deltas @ slope).add_(before).view(-1, *op.shape)
+            yield states, finish(self.output, values).view(len(deltas), count, -1), deltas.any(2)
 
     def _by_batches(self, change: Tensor, origins: np.ndarray, block: Block) -> Outputs:
         size, untouched, count = 2 * self.query.graph.chunk, self._untouched(), len(block.corners)
@@ -91,17 +111,7 @@ class Perturbation:
             yield slice(n, n + 1), after[None], changed[None]
 
     def _untouched(self) -> list[Op]:
-        return untouched(self.query.graph, self.sense.op, self.output)
-
-
-@per_graph
-def untouched(graph: Graph, source: Op, output: Op) -> list[Op]:
-    """The highest operations under `output` that a change to `source` does not reach. They need not be run again."""
-    touched = {source}
-    for op in graph.path(output):
-        if touched.intersection(op.inputs):
-            touched.add(op)
-    return [op for op in ancestry(output, through=touched.__contains__) if op not in touched]
+        return untouched(self.query.graph, self.output, self.sense.op)
 
 
 def _spread(corners: np.ndarray, weights: np.ndarray, shape: torch.Size) -> Tensor:
