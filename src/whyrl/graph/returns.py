@@ -148,7 +148,8 @@ def _are_probabilities(parts: Any) -> bool:
 
 def _form_of_several(parts: list[Tensor], declared: Any) -> Form:
     sizes = tuple(part.numel() for part in parts)
-    if declared == "actions" and sizes == (sizes[0], sizes[0]):
+    pair = sizes == (sizes[0], sizes[0])
+    if declared == "actions" and pair:
         return Form(declared)
     if _are_probabilities(parts):
         return Form("logits", sizes, probabilities=True)
@@ -156,8 +157,9 @@ def _form_of_several(parts: list[Tensor], declared: Any) -> Form:
     if declared in ("actions", "probabilities"):
         raise WhyrlError(f"{rows} Wrap it in a module that returns only its {declared}.")
     if declared is None:
+        gaussian = 'If they are a continuous action and its deviation, say outputs="actions". ' if pair else ""
         raise WhyrlError(
-            f'{rows} If each is one of several choices, say outputs="logits" or outputs="q" (--outputs). '
+            f'{rows} If each is one of several choices, say outputs="logits" or outputs="q" (--outputs). {gaussian}'
             "Otherwise wrap it in a module that returns only its scores or its deterministic action."
         )
     return Form(declared, sizes)

@@ -25,7 +25,7 @@ def adapted(agent: Agent, options: Options) -> Agent:
         return tianshou.adapted(agent)
     if all(hasattr(module, name) for name in ("fc_mean", "fc_logstd", "action_scale", "action_bias")):
         return replace(agent, network=SquashedMean(module), outputs=agent.outputs or "actions")
-    if type(module).forward is not nn.Module.forward or "forward" in vars(module):
+    if getattr(module.forward, "__func__", None) is not nn.Module.forward:
         return agent
     if hasattr(module, "get_action") and hasattr(module, "atoms"):
         return replace(agent, network=Distributional(module), outputs="q")
