@@ -153,6 +153,20 @@ def test_a_review_is_cut_and_stored_with_its_explanations(tmp_path):
     assert whyrl.review(agent, logged) is logged
 
 
+@pytest.mark.parametrize(("prize", "shown"), [(0, [22, 82, 142]), (50, [22])])
+def test_lost_points_fill_the_key_moments_only_where_they_count(prize, shown):
+    class Paid(Road):
+        def step(self, action):
+            state, reward, *rest = super().step(action)
+            return state, reward + prize * (self.time == 58), *rest
+
+    agent = driver(lambda: Paid("point"))
+    result = whyrl.explain(agent, whyrl.record(agent, steps=180, greedy=True, frames=False), "gradient")
+    episode = whyrl.review(agent, result, moments=3).episode
+    assert [loss.step for loss in losses_of(episode) if loss.kind == "point"] == [22, 82, 142]
+    assert [step for step in moments_of(episode, 3) if step % 60 == 22] == shown
+
+
 def test_the_key_moment_is_where_the_choice_decides_what_follows():
     layer = nn.Linear(2, 2)
     layer.weight.data, layer.bias.data = torch.tensor([[1.0, 9], [0, 0]]), torch.tensor([0.1, 0])

@@ -26,6 +26,7 @@ from whyrl.play.replay import CannotReplay, Replay
 
 FEWEST_SEARCHED = 5  # Losses that a review looks into, or as many as it has moments.
 REVIEW_SHARE = 0.25  # Of a search's budget, where there is no emulator: a review has several to do in seconds.
+TRIFLING = 0.2  # Of all the points won and lost.
 SEARCH_SECONDS, REVIEW_SECONDS = 60, 30  # For a slow environment: one search, and all of a review's.
 
 
@@ -92,12 +93,21 @@ def _reviewed(replay: Replay, results: list[Explanation], count: int) -> Episode
     losses = _searched(replay, moves, scoring, chosen, share, seconds)
     as_played = (result for result in results if np.array_equal(result.actions, replay.actions))
     losses = _with_reasons(replay, moves, losses, next((r.reasons for r in as_played if r.reasons), None))
-    steps: list[int] = []
-    for loss in losses:
-        if loss.step is not None and all(abs(loss.step - other) >= APART for other in steps):
-            steps.append(loss.step)
+    steps = _worth_showing(losses, replay.episode.rewards)
     steps = [*steps, *at_stake(replay, moves, results[0].outputs, count - len(steps), steps)][:count]
     return with_hindsight(moves.kept_in(replay.episode) if moves else replay.episode, losses, steps)
+
+
+def _worth_showing(losses: list[Loss], rewards: np.ndarray) -> list[int]:
+    """The last chances. Where lost points are a small part of the score, one stands for them all."""
+    trifling = -rewards.clip(max=0).sum() < TRIFLING * np.abs(rewards).sum()
+    steps: list[int] = []
+    for loss in losses:  # Points come last.
+        if loss.step is not None and all(abs(loss.step - other) >= APART for other in steps):
+            steps.append(loss.step)
+            if loss.kind == "point" and trifling:
+                break
+    return steps
 
 
 def _searched(
