@@ -1,7 +1,4 @@
-"""Continuous, dict, grid and recurrent agents against Captum, which is given its fastest batch size.
-
-For an agent with memory, our time includes `from_memory`, which takes 32 more passes and which Captum does not give.
-"""
+"""Continuous, dict, grid and recurrent agents against Captum, which is given its fastest batch size."""
 
 from dataclasses import dataclass
 from typing import Any

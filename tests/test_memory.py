@@ -135,11 +135,11 @@ def test_a_gate_gets_no_relevance_and_memory_gets_its_share():
     module = Paired()
     weights = module.cell.weight_ih.data
     weights[6:, 0] = 0  # Feature 0 works only the gates.
-    result = whyrl.explain(whyrl.load(module, outputs="q"), whyrl.Episode(X), "epsilon")
+    result = whyrl.explain(whyrl.load(module, outputs="q"), whyrl.Episode(X), "argmax")
     assert (result.maps[:, 0].any(), result.maps[:, 1:].all()) == (False, True)
     assert 0 < result.from_memory.min() <= result.from_memory.max() < 1
     module.cell.weight_hh.data[:], module.cell.bias_ih.data[3:6] = 0, -30  # It keeps nothing.
-    assert whyrl.explain(whyrl.load(module, outputs="q"), whyrl.Episode(X), "gradient").from_memory.max() < 1e-4
+    assert whyrl.explain(whyrl.load(module, outputs="q"), whyrl.Episode(X)).from_memory.max() < 1e-4
 
 
 class BabyA3C(nn.Module):
@@ -188,7 +188,7 @@ def test_the_share_of_memory_equals_a_plain_loop(sensor):
             return self.head(state), state
 
     module, x = Agent().requires_grad_(False), torch.rand(6, *SENSORS[sensor][0].shape)
-    result = whyrl.explain(module, whyrl.Episode(x), "gradient", action=1)
+    result = whyrl.explain(module, whyrl.Episode(x), "argmax", action=1)
     scores = torch.stack([module(x, torch.tensor(memory).expand(6, -1))[0] for memory in result.episode.memories], 1)
     lead = scores[..., 1] - scores.mean(2)  # By input, and by memory.
     both, neither, only_input, only_memory = lead.diag(), lead.diag().mean(), lead.mean(1), lead.mean(0)

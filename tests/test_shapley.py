@@ -48,7 +48,9 @@ def test_few_features_are_exact():
 
 def test_the_quick_tanh_is_tanh():
     x = torch.cat([torch.linspace(-12, 12, 100_000), torch.logspace(-30, 30, 1000), torch.zeros(1)])
-    np.testing.assert_allclose(tanh(x), x.double().tanh(), rtol=5e-7)
+    x[5:8] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    for laid_out in (x, x[:100_000].view(100, 1000).T, x[::2], x[:5000].expand(3, -1)):
+        np.testing.assert_allclose(tanh(laid_out), laid_out.double().tanh(), rtol=5e-7)
 
 
 def test_regions_share_their_value_among_their_pixels():

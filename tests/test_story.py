@@ -89,7 +89,7 @@ def test_components_stand_in_their_ranges_and_masked_actions_are_struck_out():
     for bar, setting in zip(bars_of(result), result.outputs[0], strict=True):
         assert [bar.start, bar.end] == pytest.approx(sorted([0.5, (setting + 1) / 2]), abs=1e-3)
         assert bar.aside == "-1 to 1"
-    result = whyrl.explain(*played("memory", "masked")[1:], "gradient")
+    result = whyrl.explain(*played("memory", "masked")[1:], "argmax")
     assert [bar.state != "masked" for bar in bars_of(result)] == result.episode.masks[0].tolist()
     assert ("Decided by memory", f"{result.from_memory[5]:.0%}") in story_of(result).facts(5)
 

@@ -124,7 +124,7 @@ class Explanation:
 
     @property
     def from_memory(self) -> np.ndarray | None:
-        """For an agent with memory, the share of each decision that comes from it and not from the present input."""
+        """From `argmax`, `objects` and `shapley`, the share of each decision that comes from the agent's memory."""
         return self.arrays.get("from_memory")
 
     @property

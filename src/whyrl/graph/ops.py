@@ -209,8 +209,11 @@ class Dense(Layer):
         (x,) = xs
         if self.weight.numel() < SPARSE_FROM or not x.is_cpu or x.requires_grad:
             return self.apply(x, self.weight, self.bias)
-        out = np.zeros((x.shape[0], self.by_input.shape[1]), np.float32)
-        add_product(flat_cells(x.numpy()), self.by_input, out)
+        inputs = flat_cells(x.numpy())
+        if len(inputs) > 8 and np.count_nonzero(inputs[-1]) > inputs.shape[1] / 3:  # A matrix product is then quicker.
+            return self.apply(x, self.weight, self.bias)
+        out = np.zeros((len(inputs), self.by_input.shape[1]), np.float32)
+        add_product(inputs, self.by_input, out)
         return torch.from_numpy(out[:, : self.size] + self.biases)
 
 

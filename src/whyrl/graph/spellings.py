@@ -17,6 +17,7 @@ from whyrl.graph import ops
 from whyrl.graph.cells import to_cells
 from whyrl.graph.graph import MEMORY
 from whyrl.graph.ledger import Ledger
+from whyrl.kernels.tanh import tanh
 
 
 @dataclass
@@ -63,6 +64,8 @@ def _activation(ledger: Ledger, call: Call, x: Tensor, *rest: Any, **_: Any) -> 
         return None
     if call.name == "relu" or (call.name in ("clamp", "clamp_min") and rest in ((0,), (0, None))):
         make = partial(ops.Activation, name="relu", function=torch.relu, slope=0.0)
+    elif call.name == "tanh":
+        make = partial(ops.Activation, name="tanh", function=tanh)
     else:
         slope = (rest or (0.01,))[0] if call.name == "leaky_relu" else None
         make = partial(ops.Activation, name=call.name, function=call.repeatable(), slope=slope)

@@ -134,7 +134,8 @@ def _run(method: Method, request: Request, options: dict[str, Any]) -> Arrays:
 
     def work(part: slice) -> Arrays:
         query = Query(request, part, own_graph=own_graphs)
-        return {"actions": query.actions, "outputs": query.outputs, **annotations(query), **answer(query)}
+        notes = annotations(query, weigh_memory=method.weighs_memory)
+        return {"actions": query.actions, "outputs": query.outputs, **notes, **answer(query)}
 
     size = count
     if own_graphs:

@@ -27,6 +27,7 @@ class Method:
     on_cells: dict[str, Any] = field(default_factory=dict)  # Defaults for tiles and features, unlike pixels.
     chunk: int | None = 2**16  # Most states in one query. With None, it gets the whole episode.
     threads: bool = True
+    weighs_memory: bool = False  # It also gives the memory's share of each decision, which takes 32 more passes.
     needs_position: bool = True  # On a level, it matters where the agent stands.
 
     @cached_property
@@ -57,7 +58,10 @@ METHODS = {
     method.name: method
     for method in [
         Method(
-            "argmax", "lrp.recipes:argmax", "Colour marks the few things that did most to make up the action's rating."
+            "argmax",
+            "lrp.recipes:argmax",
+            "Colour marks the few things that did most to make up the action's rating.",
+            weighs_memory=True,
         ),
         Method("z+", "lrp.recipes:z_plus", "Colour marks everything that added to the action's rating."),
         _signed("epsilon", "lrp.recipes:epsilon", "One colour added to the action's rating, and the other cut it."),
@@ -109,12 +113,14 @@ METHODS = {
             "How far each object speaks for the action or against it, found by running the agent without that object.",
             style="sign",
             chunk=32,
+            weighs_memory=True,
         ),
         _perturbing(
             "shapley",
             "shapley.method:Shapley",
             "How far each part speaks for the action or against it, compared with its usual values.",
             style="sign",
+            weighs_memory=True,
             chunk=64,
         ),
         _perturbing(

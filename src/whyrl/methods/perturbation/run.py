@@ -57,10 +57,10 @@ class Perturbation:
         engine = engine_for(self.query.graph, self.sense.op, self.output) if local and sparse.runs_on(x) else None
         short_vector = self.sense.x.ndim == 2 and self.sense.op.size <= MOST_FEATURES
         for block in masks.blocks():
-            if engine:
-                parts = self._by_engine(engine, change, origins, block)
-            elif short_vector and len(block.corners) <= self.query.graph.chunk:
+            if short_vector and len(block.corners) <= self.query.graph.chunk:
                 parts = self._by_vectors(change.flatten(1), block)
+            elif engine:
+                parts = self._by_engine(engine, change, origins, block)
             else:
                 parts = self._by_batches(change, origins, block)
             scores = []

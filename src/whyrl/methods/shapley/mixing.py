@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from whyrl.graph.graph import Graph
-from whyrl.graph.ops import Activation, Op
-from whyrl.kernels.tanh import tanh
+from whyrl.graph.ops import Op
 from whyrl.methods.shapley.coalitions import Plan
 
 CACHE_FLOATS = 2**17  # The widest layer's values, for the rows that are run at once.
@@ -90,13 +89,8 @@ class Mixer:
         last_user = {source: op for op in path for source in op.inputs}
         for op in path:
             if op not in inputs:
-                values[op] = _apply(op, [values[source] for source in op.inputs])
+                values[op] = op(*[values[source] for source in op.inputs])
                 for source in op.inputs:
                     if last_user[source] is op:
                         values.pop(source, None)
         return values[path[-1]]
-
-
-def _apply(op: Op, xs: list[Tensor]) -> Tensor:
-    is_tanh = isinstance(op, Activation) and op.name == "tanh"
-    return tanh(xs[0]) if is_tanh and xs[0].is_cpu else op(*xs)
