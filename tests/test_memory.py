@@ -135,8 +135,9 @@ def test_a_gate_gets_no_relevance_and_memory_gets_its_share():
     module = Paired()
     weights = module.cell.weight_ih.data
     weights[6:, 0] = 0  # Feature 0 works only the gates.
-    result = whyrl.explain(whyrl.load(module, outputs="q"), whyrl.Episode(X), "argmax")
-    assert (result.maps[:, 0].any(), result.maps[:, 1:].all()) == (False, True)
+    agent = whyrl.load(module, outputs="q")
+    maps, result = whyrl.explain(agent, whyrl.Episode(X), "epsilon").maps, whyrl.explain(agent, whyrl.Episode(X))
+    assert (maps[:, 0].any(), maps[:, 1:].all()) == (False, True)
     assert 0 < result.from_memory.min() <= result.from_memory.max() < 1
     module.cell.weight_hh.data[:], module.cell.bias_ih.data[3:6] = 0, -30  # It keeps nothing.
     assert whyrl.explain(whyrl.load(module, outputs="q"), whyrl.Episode(X)).from_memory.max() < 1e-4
