@@ -65,7 +65,7 @@ def _notable(choice: Choice) -> list[int]:
 
 def _widest(choice: Choice, other: np.ndarray) -> list[int]:
     gaps = choice.query.player.actions.gaps(choice.action, other)
-    return sorted(int(n) for n in np.argsort(-gaps, kind="stable")[:MOST_COMPONENTS] if gaps[n] > 0)
+    return sorted(int(n) for n in np.argsort(-gaps, kind="stable")[:MOST_COMPONENTS] if gaps[n] > gaps.max() / 4)
 
 
 def _contrasted(choice: Choice, other: np.ndarray) -> tuple[Phrase, Phrase]:
