@@ -185,3 +185,9 @@ def test_the_command_names_the_agent_after_the_game_and_replaces_none(tmp_path, 
     assert whyrl.load("binary-controllable.safetensors").metadata["score"]["episodes"] == 1
     with pytest.raises(whyrl.WhyrlError, match="exists already"):
         command.train("binary-controllable", **quick)
+
+
+def test_a_size_is_read_as_people_type_it():
+    assert {command._size(text) for text in ("7x11", " 7 X 11 ", "7\u00d711", "7, 11")} == {(7, 11)}
+    with pytest.raises(whyrl.WhyrlError, match="as in 7x11"):
+        command._size("7x11x2")

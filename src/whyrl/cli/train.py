@@ -1,5 +1,6 @@
 """`whyrl train`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +38,7 @@ def train(
     output = output or _named_after(game)
     rules = o.level_settings(criterion, weight)
     if size:
-        rules["size"] = [int(side) if side.isdigit() else side for side in size.lower().split("x")]
+        rules["size"] = _size(size)
     chosen = {**o.pairs(settings), "seed": seed, **({} if steps is None else {"steps": steps})}
     score = train(game, output, rules=rules, games=games, device=device, **chosen)
     print(f"The agent {describe_score(score)}.\nWrote {output}")
@@ -49,3 +50,10 @@ def _named_after(game: str) -> Path:
     if path.exists():
         raise WhyrlError(f"{path} exists already. Name the file to write with -o, which may also replace it.")
     return path
+
+
+def _size(text: str) -> tuple[int, int]:
+    sides = re.fullmatch(r"\s*(\d{1,9})\s*[x\u00d7*,]\s*(\d{1,9})\s*", text.lower())
+    if not sides:
+        raise WhyrlError(f"--size is {text!r}. Give the rows and then the columns, as in 7x11.")
+    return int(sides[1]), int(sides[2])
