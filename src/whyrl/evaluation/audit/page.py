@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from whyrl.evaluation.audit.findings import MISLED, NEEDS, NOTHING, SMALL, UNCLEAR, Findings, Row, amount
+from whyrl.evaluation.audit.findings import MISLED, NEEDS, NOTHING, SMALL, SURE, UNCLEAR, Findings, Row, amount
 from whyrl.show.pages import asset, png_url
 
 COLOURS = {NEEDS: "--bad", MISLED: "--gold", UNCLEAR: "--soft"}
@@ -16,12 +16,14 @@ section h1 { margin-bottom: 8px; }
 table { width: 100%; margin-top: 14px; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: 6px 16px 6px 0; border-bottom: 1px solid var(--line); text-align: left; }
 th { color: var(--soft); font-size: 12.5px; font-weight: 600; }
+td span { white-space: nowrap; }
 td img { display: block; width: 56px; height: 40px; padding: 3px; border-radius: 6px; background: #3a3d4a;
   object-fit: contain; image-rendering: pixelated; }
 svg { display: block; width: 100%; min-width: 180px; height: 22px; overflow: visible; }
 """
 METHOD = (
     "Each part was hidden alone, with what is usual there, in games from the same seeds. Lines are 95% intervals. "
+    f"As many parts are tried, a need must be {SURE:.0%} sure. "
     f"The band is {SMALL:.0%} of what the agent earns over random play. Parts that stand in for each other can each "
     "look needless. An action counts as changed if the agent's best one would be another with nothing hidden."
 )
@@ -47,7 +49,8 @@ def _section(own: Findings) -> str:
     reach += [row[key] for row in rows for key in ("change", "change_low", "change_high") if row[key] is not None]
     lines = "".join(_line(own, row, min(reach), max(reach)) for row in rows)
     table = f"<table><tr>{''.join(f'<th>{heading}</th>' for heading in headings)}</tr>{lines}</table>"
-    title = f'<h1>{escape(own.agent)} <span class="soft">in {escape(own.env)}</span></h1>'
+    place = "" if own.env.replace("_", "") == own.agent else f' <span class="soft">in {escape(own.env)}</span>'
+    title = f"<h1>{escape(own.agent)}{place}</h1>"
     return f'<section class="card">{title}<div class="told">{told}</div>{table}</section>'
 
 
