@@ -9,7 +9,8 @@ from torch import nn
 
 import whyrl
 from whyrl.answers.losing import Scoring
-from whyrl.core.hindsight import losses_of, moments_of
+from whyrl.core.hindsight import Loss, losses_of, moments_of
+from whyrl.core.reason import Part, Reason
 
 
 class Road(gymnasium.Env):
@@ -123,6 +124,13 @@ def test_a_log_of_states_and_actions_has_the_same_mistakes(cost):
     logged = whyrl.Episode(episode.observations, episode.actions)
     logged.seed = 0
     assert whyrl.mistakes(agent, logged) == whyrl.mistakes(agent, episode) != []
+
+
+@pytest.mark.parametrize(("instead", "blamed"), [(2, True), (None, False), ("change nothing", False)])
+def test_a_mistake_blames_only_parts_that_decide_its_action(instead, blamed):
+    reason = Reason("", [Part("the key", 1.0)], instead)
+    told = str(Loss("life", 9, 3, 7, action_text="went left", instead_text="go right", reason=reason))
+    assert ("It went left, because of the key." if blamed else "It went left.") in told
 
 
 def test_it_says_so_when_time_runs_out(monkeypatch):

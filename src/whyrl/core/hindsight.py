@@ -62,10 +62,10 @@ class Loss:
 
     @property
     def _deed(self) -> str:
-        """It names a reason's parts only if the agent would act otherwise without them."""
+        """It names a reason's parts only if they decide this action. A forecast's `instead` tells of a later change."""
         if self.random:
             return f"By a random move it {self.action_text}"
-        if self.reason is None or self.reason.instead is None:
+        if self.reason is None or isinstance(self.reason.instead, str | None):
             return f"It {self.action_text}"
         return f"It {self.action_text}, because of {listed([part.name for part in self.reason.parts])}"
 
