@@ -19,7 +19,7 @@ from whyrl.sensors import Tiles
 
 NAMED_LOCKS = 3
 # Steps without progress: the least, and so many for each cell. A turtle has to walk there, and a narrow agent to wait.
-PATIENCE = {"controllable": (40, 0.5), "wide": (100, 1), "turtle": (200, 1), "narrow": (300, 4)}
+PATIENCE = {"controllable": (80, 0.5), "wide": (100, 1), "turtle": (200, 1), "narrow": (300, 4)}
 FROZEN = 20_000  # Expected steps until the next change.
 
 
