@@ -11,9 +11,13 @@ INLINED: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapp
 
 
 def kernel(function: F) -> F:
-    """Serial, free of the interpreter lock, and cached on disk wherever Numba may write."""
+    """Serial, free of the interpreter lock, and cached on disk wherever Numba may write.
+
+    Users wait for it to compile. Sorting, fancy indexing, assigning one array to another and calling another kernel
+    each add seconds, so leave those to Python.
+    """
     try:
-        return numba.njit(cache=True, **OPTIONS)(function)
+        return numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     except RuntimeError:  # Both the package and the home folder are read-only.
         return numba.njit(**OPTIONS)(function)
 

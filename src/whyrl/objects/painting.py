@@ -6,8 +6,8 @@ from whyrl.atari.screens import UNKNOWN
 from whyrl.kernels.jit import helper, kernel
 from whyrl.objects.patches import Row, flanks
 from whyrl.objects.readouts import SCENE_CHANGE
-from whyrl.objects.survey import BACKDROP, MOVING, SCENERY, Survey
-from whyrl.objects.things import THING, extend
+from whyrl.objects.survey import BACKDROP, Survey
+from whyrl.objects.things import extend
 
 PAINT = np.dtype([("row", np.int16), ("column", np.int16), ("colour", np.uint8)], align=True)  # What hides a pixel.
 
@@ -17,13 +17,15 @@ def paint_out(
     screen: np.ndarray,
     runs: np.ndarray,
     patches: np.ndarray,
-    roles: np.ndarray,
+    moving: np.ndarray,
+    foreground: np.ndarray,
     owners: np.ndarray,
     things: np.ndarray,
+    remembered: np.ndarray,
     behind: np.ndarray,
     paints: np.ndarray,
 ) -> int:
-    """Fill in `paints`, bring `behind` up to date, and return the number of paints.
+    """Fill in `paints`, take the movers out of `behind`, and return the number of paints.
 
     Behind a mover is what was last seen there, unless the pixels beside it have changed since: then the scene has
     scrolled or changed colour. Failing that, and behind an item, is the scenery beside it in the row.
@@ -32,8 +34,6 @@ def paint_out(
     for t in range(len(things)):
         things[t].start = ends[t] = count
         count += things[t].area
-    moving, foreground, remembered = roles == MOVING, roles != SCENERY, behind.copy()
-    behind[:] = screen
     for i in range(len(runs)):
         run, y = runs[i], runs[i].row
         owner, colour = owners[run.patch], patches[run.patch].colour
@@ -76,19 +76,22 @@ def _facing(flank: Row, run: Row) -> int:
 
 @kernel
 def paint_zones(
-    screen: np.ndarray, survey: Survey, behind: np.ndarray, paints: np.ndarray, count: int
-) -> tuple[np.ndarray, int]:
-    """The zones that differ from their usual look, and the new number of paints.
+    screen: np.ndarray, survey: Survey, behind: np.ndarray, things: np.ndarray, paints: np.ndarray, count: int
+) -> tuple[int, int]:
+    """Fill in the zones that differ from their usual look. Returns their number, and the new number of paints.
 
     Another scene's backdrops are not known. A readout outlasts scenes, unless most of its row differs.
     """
-    things, found, covered = np.zeros(len(survey.boxes), THING), 0, np.zeros(screen.shape, np.bool_)
+    found, covered = 0, np.zeros(screen.shape, np.bool_)
     for p in range(count):
         covered[paints[p].row, paints[p].column] = True
-    differences = np.array([_differences(behind[y], survey.usual[y]) for y in range(len(screen))])
+    differences, total = np.empty(len(screen), np.int64), 0
+    for y in range(len(screen)):
+        differences[y] = _differences(behind[y], survey.usual[y])
+        total += differences[y]
     for number in range(len(survey.boxes)):
         thing, start, (top, left, bottom, right, role) = things[found], count, survey.boxes[number]
-        if role == BACKDROP and differences.sum() > 2 * SCENE_CHANGE * screen.size:
+        if role == BACKDROP and total > 2 * SCENE_CHANGE * screen.size:
             continue
         for y in range(top, bottom):
             if role != BACKDROP and 2 * differences[y] > screen.shape[1]:
@@ -103,7 +106,7 @@ def paint_zones(
             extend(thing, top, left, bottom, right, count - start)
             thing.track, thing.shape, thing.role, thing.start = -1 - number, number, role, start
             found += 1
-    return things[:found], count
+    return found, count
 
 
 @helper

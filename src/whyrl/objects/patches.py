@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from whyrl.kernels.jit import helper, kernel
 
@@ -25,11 +26,19 @@ WIDEST, TALLEST, LARGEST = 48, 64, 640  # The most that a patch of a sprite meas
 HASH = 1_000_003
 
 
-@kernel
 def find_patches(screen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The runs of one colour in reading order, and the patches that they form, also across corners."""
-    rows, columns = screen.shape
     runs, parents = np.empty(screen.size, RUN), np.empty(screen.size, np.int32)
+    runs = runs[: _find_runs(screen, runs, parents)].copy()
+    patches = np.empty(len(runs), PATCH)
+    patches = patches[: _measure(screen, runs, parents, patches)].copy()
+    _find_figures(runs, patches)
+    return runs, patches
+
+
+@kernel
+def _find_runs(screen: np.ndarray, runs: np.ndarray, parents: np.ndarray) -> int:
+    rows, columns = screen.shape
     count = above = 0
     for y in range(rows):
         line, first, left = screen[y], count, 0
@@ -48,10 +57,7 @@ def find_patches(screen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 other += 1
             count, left = count + 1, right
         above = first
-    runs = runs[:count].copy()
-    patches = _measure(screen, runs, parents)
-    _find_figures(runs, patches)
-    return runs, patches
+    return count
 
 
 @helper
@@ -70,8 +76,8 @@ def unite(parents: np.ndarray, a: int, b: int) -> None:
 
 
 @kernel
-def _measure(screen: np.ndarray, runs: np.ndarray, parents: np.ndarray) -> np.ndarray:
-    patches, count = np.empty(len(runs), PATCH), 0
+def _measure(screen: np.ndarray, runs: np.ndarray, parents: np.ndarray, patches: np.ndarray) -> int:
+    count = 0
     for i in range(len(runs)):
         run, first = runs[i], root(parents, i)
         if first == i:
@@ -85,7 +91,7 @@ def _measure(screen: np.ndarray, runs: np.ndarray, parents: np.ndarray) -> np.nd
         patch.area += run.right - run.left
         stroke = ((run.row - patch.top) << 20) + ((run.left - patch.anchor) << 10) + run.right - run.left
         patch.shape = patch.shape * HASH + stroke
-    return patches[:count].copy()
+    return count
 
 
 @kernel
@@ -127,7 +133,7 @@ def flanks(runs: np.ndarray, skipped: np.ndarray, i: int) -> tuple[int, int]:
     return (after if before < 0 else before), after
 
 
-@kernel
+@register_jitable
 def look_of(shape: Any, colour: Any) -> Any:
     return shape * HASH + colour
 

@@ -28,7 +28,12 @@ class Tracker:
     def follow(self, things: np.ndarray, time: int) -> None:
         """Set the `track` of each thing. `time` counts the emulator's screens."""
         oldest = min(time - PATIENCE, self._time - 1)
-        self._tracks, self._count = _follow(self._tracks, things, self._apart, time, oldest, self._count)
+        after = np.zeros(len(self._tracks) + len(things), TRACK)
+        costs = _costs(self._tracks, things, self._apart, time).ravel()
+        possible = (costs < NEVER).nonzero()[0]
+        pairs = possible[costs[possible].argsort(kind="stable")]
+        size, self._count = _follow(self._tracks, things, pairs, after, time, oldest, self._count)
+        self._tracks = after[:size]
         self._time = time
 
     def forget(self) -> None:
@@ -36,21 +41,28 @@ class Tracker:
 
 
 @kernel
-def _follow(
-    tracks: np.ndarray, things: np.ndarray, apart: np.ndarray, time: int, oldest: int, count: int
-) -> tuple[np.ndarray, int]:
-    """The cheapest pairs match first. A leftover that overlaps a track of its colour is a piece that was cut off."""
-    owners, taken = np.full(len(things), -1), np.zeros(len(tracks), np.bool_)
+def _costs(tracks: np.ndarray, things: np.ndarray, apart: np.ndarray, time: int) -> np.ndarray:
     costs = np.empty((len(things), len(tracks)), np.float32)
     for i in range(len(things)):
         for j in range(len(tracks)):
             costs[i, j] = _cost(tracks[j], things[i], apart, time)
-    possible = np.flatnonzero(costs.ravel() < NEVER)
-    for pair in possible[np.argsort(costs.ravel()[possible])]:
+    return costs
+
+
+@kernel
+def _follow(
+    tracks: np.ndarray, things: np.ndarray, pairs: np.ndarray, after: np.ndarray, time: int, oldest: int, count: int
+) -> tuple[int, int]:
+    """Fill in the tracks `after`. Returns their number, and how many there have ever been.
+
+    The `pairs` of thing and track match in order. A leftover that overlaps a track of its colour was cut off from it.
+    """
+    owners, taken = np.full(len(things), -1), np.zeros(len(tracks), np.bool_)
+    for pair in pairs:
         i, j = divmod(pair, len(tracks))
         if owners[i] < 0 and not taken[j]:
             owners[i], taken[j] = j, True
-    after, size = np.zeros(len(tracks) + len(things), TRACK), 0
+    size = 0
     for i in range(len(things)):
         thing, track = things[i], after[size]
         if owners[i] >= 0:
@@ -70,7 +82,7 @@ def _follow(
         if not taken[j] and tracks[j].seen >= oldest:
             after[size] = tracks[j]
             size += 1
-    return after[:size], count
+    return size, count
 
 
 @helper

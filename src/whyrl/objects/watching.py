@@ -41,16 +41,20 @@ class Watcher:
         self._tracker.forget()
 
 
-@kernel
 def _find_things(screen: np.ndarray, survey: Survey, behind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Those that move come first."""
+    """Those that move come first. `behind` is brought up to date."""
     runs, patches = find_patches(screen)
     roles, joins = _roles(runs, patches, survey, behind)
-    owners, things = _group(runs, patches, roles, joins)
-    paints = np.empty(2 * screen.size, PAINT)
-    count = paint_out(screen, runs, patches, roles, owners, things, behind, paints)
-    zones, count = paint_zones(screen, survey, behind, paints, count)
-    return np.concatenate((things, zones)), paints[:count].copy()
+    moving, foreground = roles == MOVING, roles != SCENERY
+    pairs = neighbours(runs.compress(moving[runs["patch"]]), SPRITE_GAP)
+    members = np.concatenate([moving.nonzero()[0], (roles >= ITEM).nonzero()[0]])
+    owners, things = np.full(len(patches), -1), np.zeros(len(members) + len(survey.boxes), THING)
+    found = _group(patches, roles, members, _joined(patches, pairs, joins), owners, things)
+    paints, remembered = np.empty(2 * screen.size, PAINT), behind.copy()
+    behind[:] = screen
+    count = paint_out(screen, runs, patches, moving, foreground, owners, things[:found], remembered, behind, paints)
+    zones, count = paint_zones(screen, survey, behind, things[found:], paints, count)
+    return things[: found + zones].copy(), paints[:count].copy()
 
 
 @kernel
@@ -82,12 +86,11 @@ def _roles(runs: np.ndarray, patches: np.ndarray, survey: Survey, behind: np.nda
 
 
 @kernel
-def _group(
-    runs: np.ndarray, patches: np.ndarray, roles: np.ndarray, joins: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which thing each patch belongs to, or -1, and the things."""
-    parents, movers = np.arange(len(patches)), np.flatnonzero(roles == MOVING)
-    for i, j, gap in neighbours(runs[roles[runs["patch"]] == MOVING], SPRITE_GAP):
+def _joined(patches: np.ndarray, pairs: np.ndarray, joins: np.ndarray) -> np.ndarray:
+    """For `root`: the sets of neighbouring patches that form one sprite."""
+    parents = np.arange(len(patches))
+    for n in range(len(pairs)):
+        i, j, gap = pairs[n, 0], pairs[n, 1], pairs[n, 2]
         a, b = patches[i], patches[j]
         width = max(a.right, b.right) - min(a.left, b.left)
         if a.colour == b.colour:
@@ -97,8 +100,21 @@ def _group(
             together = gap <= 1 and joins[i] and joins[j]
         if together:
             unite(parents, i, j)
-    owners, things, count = np.full(len(patches), -1), np.zeros(len(patches), THING), 0
-    for p in np.concatenate((movers, np.flatnonzero(roles >= ITEM))):
+    return parents
+
+
+@kernel
+def _group(
+    patches: np.ndarray,
+    roles: np.ndarray,
+    members: np.ndarray,
+    parents: np.ndarray,
+    owners: np.ndarray,
+    things: np.ndarray,
+) -> int:
+    """Fill in the things and which one each patch belongs to, and return their number."""
+    count = 0
+    for p in members:
         patch, first = patches[p], root(parents, p)
         owners[p], track = (count if first == p else owners[first]), 0
         if roles[p] != MOVING:  # Known by its colour and place.
@@ -113,4 +129,4 @@ def _group(
         thing.track, thing.role, thing.shape = track, roles[p], thing.shape * HASH + patch.shape
         if patch.area > thing.main:
             thing.main, thing.colour = patch.area, patch.colour
-    return owners, things[:count]
+    return count
