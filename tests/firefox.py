@@ -35,6 +35,10 @@ class Tab:
         return reply["result"]
 
     def visit(self, address):
+        """Firefox logs an error for each request that is cut off by leaving a page. Those are no faults."""
+        before = len(self.faults)
+        self.send("browsingContext.navigate", context=self.context, url="about:blank", wait="complete")
+        del self.faults[before:]
         self.send("browsingContext.navigate", context=self.context, url=address, wait="complete")
 
     def back(self):
@@ -98,7 +102,7 @@ def firefox(tmp_path_factory):
         address = _address_in(profile / "log", process)
         tab = Tab(stack.enter_context(connect(f"{address}/session", max_size=None, open_timeout=PATIENCE)))
         yield tab
-    assert tab.faults == []
+    assert not tab.faults, tab.faults
 
 
 def _address_in(log, process):

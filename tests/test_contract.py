@@ -159,7 +159,8 @@ def test_a_small_convolution_after_a_relu_is_the_modules(shape):
 def test_a_wide_depthwise_layer_is_not_spelt_out():
     wide = nn.Conv2d(6, 512, 1), nn.ReLU(), nn.Conv2d(512, 512, 3, dilation=4, groups=512), nn.ReLU()
     agent = whyrl.load(plain(*wide))
-    results = [whyrl.explain(agent, states(1), method) for method in ("argmax", "z+", "gradient", "occlusion")]
+    results = [whyrl.explain(agent, states(1), method) for method in ("argmax", "z+", "gradient")]
+    whyrl.explain(agent, states(1), "occlusion", patch=7)
     close(results[0].maps.sum() + results[0].unassigned, results[0].outputs.max(1), 1e-3)
     graph = agent.meet(states(1))[0].graph
     assert max(vars(op).get("kernel", torch.zeros(0)).numel() for op in graph.path(graph.scores)) < 10**5

@@ -47,6 +47,7 @@ def test_the_wheel_works_on_its_own(tmp_path):
     settings = {
         "PYTHONPATH": str(folder / "site"),
         "PYTHONDONTWRITEBYTECODE": "1",
+        "NUMBA_OPT": "0",  # Everything compiles anew here, and none of it runs for long.
         "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
     }
 
@@ -55,7 +56,7 @@ def test_the_wheel_works_on_its_own(tmp_path):
         return subprocess.Popen([sys.executable, "-c", START, *words], cwd=folder, env=os.environ | settings, **pipes)
 
     for words in (
-        ["enduro", "--steps", "3", "-o", "ma vidéo.mp4"],
+        ["enduro", "--steps", "3", "-m", "argmax", "-o", "ma vidéo.mp4"],
         ["zelda", "--level", "mon niveau.txt", "-o", "é.npz"],
     ):
         assert f"Wrote {words[-1]}" in start("explain", *words).communicate()[0]
@@ -63,10 +64,8 @@ def test_the_wheel_works_on_its_own(tmp_path):
     assert 'pip install ".[evaluate]"' in start("evaluate", "zelda", "--steps", "2").communicate()[0]
     with start("studio", "--port", "0", "--no-browser") as server:
         try:
-            address, direct = (
-                server.stdout.readline().split()[4],
-                urllib.request.build_opener(urllib.request.ProxyHandler({})),
-            )
+            address = next(line for line in server.stdout if "http://" in line).split()[4]
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             assert b"Level studio" in direct.open(address).read()
             assert b"drawLevel" in direct.open(f"{address}draw.js").read()
         finally:

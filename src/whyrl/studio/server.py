@@ -70,7 +70,7 @@ class Server(uvicorn.Server):
 
 
 def serve(sources: list[Source], listener: socket.socket, *, browser: bool) -> None:
-    print("Starting the studio. The very first start compiles its rules, which takes a minute.", file=sys.stderr)
+    print("Starting the studio. The very first start compiles its rules, which takes half a minute.", file=sys.stderr)
     with one_thread(), suppress(KeyboardInterrupt):
         app, url = create_app(*sources), f"http://{HOST}:{listener.getsockname()[1]}/"
         print(f"The studio is at {url} (Ctrl-C stops it).", flush=True)
