@@ -9,34 +9,14 @@ from stable_baselines3 import PPO
 from torch import nn
 
 import whyrl
+from benchmarks.impala import impala
 from benchmarks.levels import levels_of
 from benchmarks.timing import forward, plain, played, table
 from whyrl.atari.env import AtariEnv
 from whyrl.loaders import networks
 from whyrl.methods.table import METHODS
 
-SECONDS = 6  # A larger count is left out if it would take longer.
-
-
-class Block(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.layers = nn.Sequential(
-            *(part for _ in range(2) for part in (nn.ReLU(), nn.Conv2d(width, width, 3, padding=1)))
-        )
-
-    def forward(self, x):
-        return x + self.layers(x)
-
-
-def impala():
-    stages = [
-        (nn.Conv2d(a, b, 3, padding=1), nn.MaxPool2d(3, 2, 1), Block(b), Block(b))
-        for a, b in ((4, 16), (16, 32), (32, 32))
-    ]
-    return nn.Sequential(
-        *sum(stages, ()), nn.ReLU(), nn.Flatten(), networks.mlp([nn.Linear(3872, 256), nn.Linear(256, 4)])
-    )
+SECONDS = 3  # A larger count is left out if it would take longer.
 
 
 def same_padded():
@@ -59,7 +39,7 @@ def agents():
         "two-stream": played("mspacman"),
         "SAME-padded": (whyrl.load(same_padded(), scale=1 / 255), breakout),
         "SB3 CNN": (sb3, breakout),
-        "residual": (whyrl.load(impala(), scale=1 / 255), breakout),
+        "residual": (whyrl.load(impala(4), scale=1 / 255), breakout),
         "MLP": (whyrl.load(mlp), np.random.default_rng(0).normal(size=(100, 8)).astype("f4")),
         "level": (zelda, levels_of(zelda)),
     }

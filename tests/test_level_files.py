@@ -333,6 +333,7 @@ def test_a_level_follows_its_tiles_when_the_designer_reorders_them():
     assert rows(Level.parse(text, data)) == ["HG."]
 
 
-def test_a_level_saved_by_the_first_release_opens():
-    level = Level.load(Path(__file__).with_name("data") / "level-v1.json")
+@pytest.mark.parametrize("name", ["level-v1.json", "level-v2.json"])
+def test_a_level_saved_by_any_release_opens(name):
+    level = Level.load(Path(__file__).with_name("data") / name)
     assert (level.game, level.position, level.tiles[4].tolist()) == ("zelda", (3, 5), [0, 3, 0, 0, 0, 0, 0, 0, 0, 5, 0])

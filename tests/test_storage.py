@@ -4,6 +4,7 @@ import stat
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from networks import Duel, states
 from torch import nn
 
@@ -58,3 +59,12 @@ def test_an_episode_says_how_it_was_made(tmp_path):
 def test_steps_are_cut_as_a_range(drive, steps):
     with pytest.raises(WhyrlError, match="range"):
         drive[steps]
+
+
+def test_reasons_of_version_2_open_and_their_game_can_be_played_again():
+    argmax, objects = whyrl.load_explanations(ROOT / "tests/data/reasons-v2.npz")
+    assert (argmax.streams.keys(), objects.maps.sum()) == ({"value", "advantage"}, pytest.approx(4.4262724))
+    assert str(objects.reasons[0]).startswith("It goes right because of the alien above it to the left.")
+    episode = objects.episode
+    again = whyrl.what_if("spaceinvaders", episode, 0, episode.actions[0], steps=2)
+    assert np.array_equal(again.observations, episode.observations[:2])

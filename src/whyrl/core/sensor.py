@@ -98,7 +98,9 @@ class Sensor:
         shape, seen = episode.states[name].shape, episode.sensors.get(name)
         if shape[1:] != self.shape:
             raise WhyrlError(f"shape {shape[1:]}, but it takes {self.shape}")
-        return episode if seen and seen.encoded_shape == self.encoded_shape else episode.sensed_by(name, self)
+        fits = seen and seen.encoded_shape == self.encoded_shape
+        more_particular = type(seen) in type(self).mro()[1:]
+        return episode if fits and not more_particular else episode.sensed_by(name, self)
 
     def named(self, names: list[str]) -> Self:
         """With the user's names for its features."""
