@@ -74,10 +74,10 @@ def row(features, samples, width, activation):
     wanted, best = error(values), {}
     for name, run in peers(module, x, baselines):
         ms, theirs = timed(run)
-        if wanted > EXACT:  # A sampler's error falls with the square root of its time. Its best budget counts.
-            best[name] = min(best.get(name, np.inf), ms * (error(theirs) / wanted) ** 2)
-        elif error(theirs) < EXACT:
+        if error(theirs) < EXACT:
             best[name] = min(best.get(name, np.inf), ms)
+        elif wanted > EXACT:  # A sampler's error falls with the square root of its time. Its best budget counts.
+            best[name] = min(best.get(name, np.inf), ms * (error(theirs) / wanted) ** 2)
     name = min(best, key=best.get)
     return str(features), f"{width}, {activation.__name__}", f"{wanted:.1%}", own, name, best[name], best[name] / own
 

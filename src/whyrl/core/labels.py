@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from whyrl.core.batches import ONLY
 
@@ -134,6 +135,7 @@ def feature_names(env: str, count: int, entry: str = ONLY) -> Names:
     return _of_length(FEATURES.get(f"{_family(env)}/{entry}".removesuffix("/"), []), count)
 
 
+@lru_cache(maxsize=64)
 def _family(env: str) -> str:
     return re.sub(VARIANTS, "", env.strip())
 

@@ -48,7 +48,7 @@ def over_places(values: Tensor, sense: Sense, keep_channels: bool) -> np.ndarray
     """`(streams, N, *encoded shape)` with the channels summed, if there are any and they are not to be kept."""
     if values.ndim == 5 and not (keep_channels and len(sense.sensor.shape) > 2):
         values = values[:, :, 0] if values.shape[2] == 1 else values.sum(2)
-    return values.contiguous().cpu().numpy()
+    return np.ascontiguousarray(values.cpu().numpy())
 
 
 def no_rule(family: str, op: Op, working: str) -> WhyrlError:

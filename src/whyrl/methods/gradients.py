@@ -25,6 +25,7 @@ from whyrl.methods.query import Arrays, Query, Sense
 from whyrl.methods.target import ALL, Target
 
 Relu = Literal["plain", "guided", "deconvolution"]
+ATEN = torch.ops.aten
 
 
 @dataclass
@@ -41,17 +42,17 @@ class Gradient:
         match op:
             case ops.Activation(slope=0):
                 if self.relu != "deconvolution":
-                    g = torch.ops.aten.threshold_backward(g[0], self.values[op], 0)[None]
+                    g = ATEN.threshold_backward.default(g, self.values[op], 0)
                 return [g if self.relu == "plain" else g.relu()]
-            case ops.Dense() if xs[0].ndim == 2 and (len(xs[0]) > 4 or op.weight.numel() < ops.SPARSE_FROM):
+            case ops.Dense() if xs[0].ndim == 2 and (xs[0].shape[0] > 4 or op.weight.numel() < ops.SPARSE_FROM):
                 return [g @ op.weight]
             case ops.Layer() if sparse.runs_on(g) and op.suits_kernels:
                 last = self.sum_channels and isinstance(op.inputs[0], ops.Input)
                 return [sparse.send_down(op, self.values, g, GRADIENT, last)[0]]
             case ops.Activation(name="tanh"):
-                return [torch.ops.aten.tanh_backward(g[0], self.values[op])[None]]
+                return [ATEN.tanh_backward.default(g, self.values[op])]
             case ops.Pointwise(name="sigmoid"):
-                return [torch.ops.aten.sigmoid_backward(g[0], self.values[op])[None]]
+                return [ATEN.sigmoid_backward.default(g, self.values[op])]
             case ops.Gated():
                 return [g * xs[1], g * xs[0]]
             case ops.Gather(run=slice() as run):
@@ -61,7 +62,7 @@ class Gradient:
             case ops.Affine():
                 return [g * op.scale]
             case ops.Dueling():
-                g = g.view(1, len(xs[0]), -1, xs[0].shape[1])
+                g = g.view(1, xs[0].shape[0], -1, xs[0].shape[1])
                 return [g.sum(2), (g - g.mean(2, keepdim=True) if op.centred else g).flatten(2)]
             case ops.Sum():
                 return [g * factor for factor in op.factors]

@@ -66,4 +66,5 @@ class Target:
 
 def _beside(rows: np.ndarray, y: Tensor) -> Tensor:
     """A row for each state, as a tensor that broadcasts against `y`."""
-    return torch.tensor(rows.reshape(len(rows), *[1] * (y.ndim - 2), -1), dtype=y.dtype, device=y.device)
+    shaped = rows.reshape(len(rows), *[1] * (y.ndim - 2), -1)
+    return torch.from_numpy(shaped.astype(np.float64 if y.dtype == torch.float64 else np.float32)).to(y.device)
