@@ -121,6 +121,11 @@ class Layer(Op):
         """Whether `kernel` is of a size to work with."""
         return True
 
+    @property
+    def after_relu(self) -> bool:
+        """None of its inputs is negative, and many are zero."""
+        return isinstance(self.inputs[0], Activation) and self.inputs[0].slope == 0
+
     @cached_property
     def by_input(self) -> np.ndarray:
         """A row of weights for each input in the kernel, for `add_rows`."""
@@ -178,9 +183,7 @@ class Conv(Layer):
     @cached_property
     def _most_for_kernel(self) -> int:
         """The largest batch on which our kernel beats PyTorch. It takes whole lanes, and gains from a ReLU's zeros."""
-        source, units = self.inputs[0], self.shape[0]
-        after_relu = isinstance(source, Activation) and source.slope == 0
-        if not after_relu or units % (2 * LANES) or self.groups * prod(self.dilation) > 1:
+        if not self.after_relu or self.shape[0] % (2 * LANES) or self.groups * prod(self.dilation) > 1:
             return 0
         return SMALL_CALL // (self.size * self.weight[0].numel())
 

@@ -7,6 +7,7 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "nnan"}}
+FROM_PYTHON: dict[str, Any] = {"no_cfunc_wrapper": True}
 INLINED: dict[str, Any] = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -17,7 +18,7 @@ def kernel(function: F) -> F:
     each add seconds, so leave those to Python.
     """
     try:
-        return numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+        return numba.njit(cache=True, **FROM_PYTHON, **OPTIONS)(function)
     except RuntimeError:  # Both the package and the home folder are read-only.
         return numba.njit(**OPTIONS)(function)
 

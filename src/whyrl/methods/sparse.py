@@ -34,7 +34,7 @@ def send_down(
         a = padded
     halves = 0
     if mode == Z_PLUS:
-        halves = 2 if a.min() < 0 else 1
+        halves = 1 if layer.after_relu or a.min() >= 0 else 2
     weights = _weights(layer, halves)
     held = r.numpy().transpose(0, 1, 3, 4, 2) if r.ndim == 5 else r.numpy()[:, :, None, None]
     z = to_cells(values[layer]).flatten(1, 2).contiguous().numpy() if mode == EPSILON else NO_OUTPUTS
