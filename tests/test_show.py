@@ -34,7 +34,7 @@ def frames_of(path):
 
 
 def test_every_kind_of_sensor_has_an_adapter():
-    assert ADAPTERS.keys() == KINDS.keys()
+    assert set(ADAPTERS) == set(KINDS.values())
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -133,9 +133,8 @@ class Search:
         """Make the best of the changes that help, measure the others again, and so on while any still helps."""
         while (helps := after < draft.shortfall).any():
             changes = changes.take(helps)
-            gains = (draft.shortfall - after[helps]) * np.where(
-                changes.new[:, 0] > WALL, 0.99, 1
-            )  # Plain tiles win ties.
+            preference = np.where(changes.new[:, 0] > WALL, 0.99, 1)  # Plain tiles win ties.
+            gains = (draft.shortfall - after[helps]) * preference
             chosen = np.argmax(gains * self.rng.uniform(0.5, 1, len(gains)) if daring else gains)
             draft = self._draft(changes.made(chosen, draft.tiles))
             if draft.shortfall == 0:
