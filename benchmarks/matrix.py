@@ -62,13 +62,21 @@ def cell(run, states):
     return " / ".join(found[1:])
 
 
+def explaining(method, agent, states):
+    """One state cannot show what is usual."""
+    options = {"baseline": states[:32]} if method in ("objects", "shapley") else {}
+    return partial(whyrl.explain, agent, method=method, **options)
+
+
 def main():
     kinds = agents()
 
-    def baseline(agent):
+    def baseline(agent, _):
         network = plain(agent)
         return lambda batch: forward(network, torch.tensor(agent.meet(batch)[1].observations).float(), 32)
 
-    runs = {"plain forward pass": baseline} | {m: lambda a, m=m: partial(whyrl.explain, a, method=m) for m in METHODS}
-    rows = ([name, *(cell(make(agent), states) for agent, states in kinds.values())] for name, make in runs.items())
+    runs = {"plain forward pass": baseline} | {method: partial(explaining, method) for method in METHODS}
+    rows = (
+        [name, *(cell(make(agent, states), states) for agent, states in kinds.values())] for name, make in runs.items()
+    )
     table("ms a state, for 1 / 100 / 10,000 states", ["method", *kinds], rows)
