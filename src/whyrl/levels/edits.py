@@ -16,7 +16,7 @@ NARROW, TURTLE, WIDE = range(3)
 NO_TILE = -1
 LARGE = 1200  # From this many cells, shortcuts save more than they cost.
 EFFORT = 30_000_000  # For one part of the work, in cells measured. It takes well under a second.
-SOLVER_COST = 15_000  # How many of our own blocks one solver may take as long as.
+SOLVER_COST = 4_000  # How many of our own blocks one solver may take as long as.
 Part = tuple[slice, slice]  # Some levels, and some of their cells in reading order.
 Mapper = Callable[[Callable[[Part], Any], Sequence[Part]], Iterable[Any]]
 
