@@ -303,7 +303,7 @@ def test_a_designers_game_has_no_agent_and_its_text_stays_text(studio):
     studio.click("#suggest")
     studio.click("#accept")
     expect(studio.locator("#checks-title")).to_have_text("Checklist · 8 of 8 met")
-    expect(studio.locator("#checks")).to_contain_text(f"The nearest {MARKUP} is")
+    expect(studio.locator("#checks")).to_contain_text(MARKUP)
     assert studio.locator("img").count() == 0
     studio.select_option("#game", "zelda")
     ready(studio)

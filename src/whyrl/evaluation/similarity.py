@@ -1,6 +1,7 @@
 """Numbers that need only maps. NaN stands for undefined, and is never averaged."""
 
 import numpy as np
+from scipy.stats import rankdata
 
 from whyrl.core.errors import require
 
@@ -32,7 +33,6 @@ class Likeness:
     """
 
     def __init__(self, maps: np.ndarray) -> None:
-        self.rank = require("scipy.stats", "evaluate").rankdata
         self.ssim = require("skimage.metrics", "evaluate").structural_similarity
         self.hog = require("skimage.feature", "evaluate").hog
         self.maps, self.features = _unit(maps), self._features(_unit(maps))
@@ -49,7 +49,7 @@ class Likeness:
         return {name: np.where(is_flat(self.maps) | is_flat(others), np.nan, values) for name, values in found.items()}
 
     def _features(self, maps: np.ndarray) -> dict[str, np.ndarray]:
-        features = {"spearman": self.rank(maps.reshape(len(maps), -1), axis=1)}
+        features = {"spearman": rankdata(maps.reshape(len(maps), -1), axis=1)}
         if maps.ndim == 3 and min(maps.shape[1:]) >= 3:  # HOG ignores a gradient's sign, so an inverse looks the same.
             block = min(3, min(maps.shape[1:]) // 3)
             features["hog"] = np.stack(

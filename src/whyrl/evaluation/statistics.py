@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.stats import rankdata
 
-from whyrl.core.errors import require
 from whyrl.evaluation.similarity import correlation
 
 RESAMPLES = 1000
@@ -32,12 +32,12 @@ def summarise(episodes: Sequence[np.ndarray]) -> dict[str, float | int | None]:
 
 def summarise_pairs(episodes: Sequence[np.ndarray]) -> dict[str, float | int | None]:
     """Spearman's correlation over all the pairs of all the states, `(states, pairs, 2)` with NaN for none."""
-    rank, everything = require("scipy.stats", "evaluate").rankdata, np.concatenate(episodes)
+    everything = np.concatenate(episodes)
     defined = np.isfinite(everything).all(2)
     pairs, groups = everything[defined], _runs(episodes).repeat(defined.sum(1))
 
     def statistic(chosen: np.ndarray) -> float:
-        first, second = rank(pairs[chosen], axis=0).T
+        first, second = rankdata(pairs[chosen], axis=0).T
         return float(correlation(first[None], second[None])[0])
 
     whole = statistic(np.arange(len(pairs))) if len(pairs) > 1 else np.nan

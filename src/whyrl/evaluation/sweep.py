@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import joblib
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, require
@@ -56,7 +57,6 @@ def run(
 
 
 def _locally(tasks: Sequence[Task], workers: int | None) -> Iterator[Done]:
-    joblib = require("joblib", "evaluate")
     parallel = joblib.Parallel(
         max(1, min(workers or joblib.cpu_count(), len(tasks))),
         return_as="generator_unordered",

@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from whyrl.agent.agent import Agent
-from whyrl.core.errors import WhyrlError, require
+from whyrl.core.errors import WhyrlError
 from whyrl.evaluation.statistics import interval
 from whyrl.levels.batch import LevelBatch
 from whyrl.levels.games import CHANGES_IN_PLAY, WALL
@@ -114,5 +115,5 @@ def _measures(
 def _auc(scores: np.ndarray, positive: np.ndarray) -> float:
     """The chance that an edited cell outranks an unedited one."""
     yes, no = positive.sum(), (~positive).sum()
-    ranks = require("scipy.stats", "evaluate").rankdata(scores)
+    ranks = rankdata(scores)
     return float((ranks[positive].sum() - yes * (yes + 1) / 2) / (yes * no)) if yes and no else np.nan

@@ -10,7 +10,7 @@ import numpy as np
 import whyrl
 from whyrl.agent.agent import Agent
 from whyrl.core.episode import Episode
-from whyrl.core.errors import WhyrlError, require, whole_number
+from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import PathLike, make_folder
 from whyrl.evaluation import sweep
 from whyrl.evaluation.audit.findings import NOTHING, Findings
@@ -53,7 +53,6 @@ def audit(
         Give a list of some of those names, or your own regions as `explain` takes them.
     workers, scheduler, cache: as for `evaluate`.
     """
-    require("scipy.stats", "evaluate")
     agents = named_apart([as_agent(each) for each in listed_arguments(agent)])
     steps = None if steps is None else whole_number("steps", steps, 1, MAX_STEPS)
     episodes = None if episodes is None else whole_number("episodes", episodes, 1, 100_000)

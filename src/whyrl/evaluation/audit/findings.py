@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
-from whyrl.core.errors import require
 from whyrl.core.phrases import listed
 
 NOTHING = "nothing"
@@ -127,7 +127,7 @@ def amount(value: float | None) -> str:
 
 def _margin(values: np.ndarray, level: float) -> float:
     """Student's, for the mean."""
-    quantile = require("scipy.stats", "evaluate").t.ppf(level, len(values) - 1)
+    quantile = stats.t.ppf(level, len(values) - 1)
     return float(quantile * values.std(ddof=1) / len(values) ** 0.5)
 
 
