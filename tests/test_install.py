@@ -59,9 +59,8 @@ def test_the_wheel_works_on_its_own(tmp_path):
     ):
         assert f"Wrote {words[-1]}" in start("explain", *words).communicate()[0]
     assert whyrl.Explanation.load(folder / "é.npz").maps.any()
-    assert (
-        'pip install ".[evaluate]"' in start("evaluate", "zelda", "--steps", "2", "--metric", "sanity").communicate()[0]
-    )
+    needs_an_extra = start("evaluate", "zelda", "--steps", "2", "--metric", "sanity", "--workers", "1")
+    assert 'pip install ".[evaluate]"' in needs_an_extra.communicate()[0]
     with start("studio", "--port", "0", "--no-browser") as server:
         try:
             address = next(line for line in server.stdout if "http://" in line).split()[4]
