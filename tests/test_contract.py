@@ -141,7 +141,7 @@ def test_calls_side_by_side_leave_new_threads_their_width():
 
     torch.set_num_threads(2)
     try:
-        with ThreadPoolExecutor(3) as pool:
+        with ThreadPoolExecutor(3, initializer=threads.width) as pool:
             assert set(pool.map(call, range(6))) == {(2, 2)}
         assert in_a_new_thread(torch.get_num_threads) == 2
     finally:

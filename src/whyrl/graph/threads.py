@@ -48,7 +48,10 @@ def one_thread() -> Iterator[None]:
 
 
 def _set_width(count: int) -> None:
-    """For this thread alone. PyTorch also makes it the width of every later thread, so another thread undoes that."""
+    """For this thread alone. PyTorch also makes it the width of every later thread, so another thread undoes that.
+
+    A thread whose very first use of PyTorch falls in between keeps `count`, unless that use is `width`.
+    """
     with _changing:
         if torch.get_num_threads() == count:
             return
