@@ -34,7 +34,7 @@ class Engine:
         self, values: dict[Op, Tensor], states: slice, change: Tensor, origins: np.ndarray, block: Block
     ) -> tuple[dict[Op, Tensor], Tensor]:
         """For some states, the exits' values `(states * masks, ...)`, and which perturbations reached them."""
-        base, deltas = _side_by_side(values, self.bases, states), change.numpy()[states]
+        base, deltas = self.base(values, states), change.numpy()[states]
         out = _side_by_side(values, self.exits, states)[:, None].repeat(len(block.corners), 1)
         changed = np.zeros(out.shape[:2], bool)
         lines = np.ascontiguousarray(deltas).reshape(*deltas.shape[:2], -1)
@@ -49,9 +49,9 @@ class Engine:
         push_listed(self.stages, self.weights, self._room(), base, *listed, out)
         return self._by_exit(out)
 
-    def base(self, values: dict[Op, Tensor]) -> np.ndarray:
+    def base(self, values: dict[Op, Tensor], states: slice = slice(None)) -> np.ndarray:
         """The stages' values before any change."""
-        return _side_by_side(values, self.bases)
+        return _side_by_side(values, self.bases, states)
 
     def _by_exit(self, out: np.ndarray) -> dict[Op, Tensor]:
         found, start = {}, 0

@@ -54,12 +54,12 @@ class Perturbation:
         change, origins = to_cells(as_image(self.fill) - x), self.sense.sensor.origins(self.query.episode)
         area = masks.window[0] * masks.window[1]
         local = area <= WIDEST_WINDOW or 2 * area <= x[0, 0].numel()
-        engine = engine_for(self.query.graph, self.sense.op, self.output) if local and sparse.runs_on(x) else None
+        suits_engine = local and sparse.runs_on(x)
         short_vector = self.sense.x.ndim == 2 and self.sense.op.size <= MOST_FEATURES
         for block in masks.blocks():
             if short_vector and len(block.corners) <= self.query.graph.chunk:
                 parts = self._by_vectors(change.flatten(1), block)
-            elif engine:
+            elif suits_engine and (engine := engine_for(self.query.graph, self.sense.op, self.output)):
                 parts = self._by_engine(engine, change, origins, block)
             else:
                 parts = self._by_batches(change, origins, block)
@@ -75,8 +75,7 @@ class Perturbation:
         for start in range(0, len(change), size):
             states = slice(start, start + size)
             exits, changed = engine.run(self.query.values, states, change, origins, block)
-            fixed = {op: self.query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
-            yield states, finish(self.output, fixed | exits).view(*changed.shape, -1), changed
+            yield states, finish(self.output, self._held(states, count) | exits).view(*changed.shape, -1), changed
 
     def _by_vectors(self, change: Tensor, block: Block) -> Outputs:
         """Several states at once. A first layer is linear, so only the changed features go through it."""
@@ -87,7 +86,7 @@ class Perturbation:
         for start in range(0, len(change), size):
             states = slice(start, start + size)
             deltas = weights * change[states, None]
-            values = {op: query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
+            values = self._held(states, count)
             for op, slope in slopes.items():
                 before = query.values[op][states].reshape(len(deltas), 1, -1)
                 values[op] = (deltas @ slope).add_(before).view(-1, *op.shape)
@@ -109,6 +108,10 @@ class Perturbation:
                     values[self.sense.op] = channel_last(batch.view(-1, *self.sense.op.shape))
                     after[part][which] = finish(self.output, values)
             yield slice(n, n + 1), after[None], changed[None]
+
+    def _held(self, states: slice, count: int) -> dict[Op, Tensor]:
+        """The values that no mask changes, once for each of a state's `count` masks."""
+        return {op: self.query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
 
     def _untouched(self) -> list[Op]:
         return untouched(self.query.graph, self.output, self.sense.op)
