@@ -14,7 +14,8 @@ from whyrl.objects import sample
 from whyrl.objects.cast import Cast
 from whyrl.objects.changes import between
 from whyrl.objects.clips import Projector
-from whyrl.objects.patches import find_patches, neighbours
+from whyrl.objects.footage import Footage
+from whyrl.objects.patches import neighbours, split
 from whyrl.objects.things import listed
 
 SKY, WALL, RED, WHITE, GREEN, YELLOW, PINK, TEAL, ORANGE = range(0, 18, 2)
@@ -66,7 +67,7 @@ def game():
     screens = [b"".join(packed[step : step + 4]) for step in range(STEPS)]
     states = np.uint8([state(step) for step in range(STEPS)]).transpose(0, 3, 1, 2)
     episode = Episode(states).changed(extras={SCREENS: screens}, preprocessing=Preprocessing())
-    return Cast.of(episode, {"pink shape": "ghost"}), Film.of(screens, 4)
+    return Cast.of(Footage.of(episode), {"pink shape": "ghost"}), Film.of(screens, 4)
 
 
 def dense(changes):
@@ -79,7 +80,7 @@ def dense(changes):
 @pytest.mark.parametrize("step", [10, 39, 85])
 def test_each_object_comes_out_as_if_it_had_never_been_drawn(game, pipeline, step):
     cast, film = game
-    found = dense(Projector(film, cast.survey, Preprocessing(pipeline)).clip(slice(step, step + 1)).without())
+    found = dense(Projector(Footage(film, Preprocessing(pipeline)), cast.survey).clip(slice(step, step + 1)).without())
     names = ["ship", "ball", "moth", "pink ghost", "yellow ghost", *(["score", "bricks"] if step > 75 else [])]
     assert len(found) == len(names)
     for name in names:
@@ -89,14 +90,14 @@ def test_each_object_comes_out_as_if_it_had_never_been_drawn(game, pipeline, ste
 
 def test_objects_come_out_together_as_they_do_alone(game):
     cast, film = game
-    clip = Projector(film, cast.survey, Preprocessing()).clip(slice(10, 12))
+    clip = Projector(Footage(film, Preprocessing()), cast.survey).clip(slice(10, 12))
     alone = dense(clip.without())
     assert np.array_equal(dense(clip.without([(0, 2, 3), (6, 9)])), [alone[[0, 2, 3]].sum(0), alone[[6, 9]].sum(0)])
 
 
 def test_kinds_are_called_by_their_look_and_have_a_picture(game):
     cast, film = game
-    clip = Projector(film, cast.survey, Preprocessing()).clip(slice(85, 86))
+    clip = Projector(Footage(film, Preprocessing()), cast.survey).clip(slice(85, 86))
     names = {cast.kinds.mention(thing, thing.box, None).name for thing in listed(clip.things[clip.newest])}
     assert names == {
         "the red block at the bottom left",
@@ -125,7 +126,7 @@ def painted(runs, shape):
 
 
 def test_patches_are_the_connected_pixels_of_one_colour(blotches):
-    runs, patches = find_patches(blotches[0])
+    _, runs, patches = split(blotches[0])
     labels, shapes = painted(runs, blotches[0].shape), {}
     for number, patch in enumerate(patches):
         _, pieces, sizes, _ = cv2.connectedComponentsWithStats((blotches[0] == patch["colour"]).astype(np.uint8))
@@ -137,15 +138,16 @@ def test_patches_are_the_connected_pixels_of_one_colour(blotches):
     assert len(set.union(*shapes.values())) == len(shapes) == sum(map(len, shapes.values()))
 
 
-def test_neighbours_equal_a_plain_search(blotches):
-    runs, _ = find_patches(blotches[0])
+@pytest.mark.parametrize("reach", [1, 6])
+def test_neighbours_equal_a_plain_search(blotches, reach):
+    runs = split(blotches[0]).runs
     gaps = [(a, b, max(a[1], b[1]) - min(a[2], b[2])) for a, b in combinations(runs.tolist(), 2)]
-    near = [[a[3], b[3], gap] for a, b, gap in gaps if b[0] - a[0] <= 2 and gap <= 1 and a[3] != b[3]]
-    assert neighbours(runs, 1).tolist() == near
+    near = [[a[3], b[3], gap] for a, b, gap in gaps if b[0] - a[0] <= 2 and gap <= reach and a[3] != b[3]]
+    assert neighbours(runs, reach).tolist() == near
 
 
 def test_counts_over_screens_equal_plain_loops(blotches):
-    runs, patches = find_patches(blotches[0])
+    _, runs, patches = split(blotches[0])
     labels, boxes = painted(runs, blotches[0].shape), np.zeros((len(patches), *blotches[0].shape), bool)
     for box, patch in zip(boxes, patches, strict=True):
         box[patch["top"] : patch["bottom"], patch["left"] : patch["right"]] = True

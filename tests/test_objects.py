@@ -10,7 +10,7 @@ from worlds import ACTIONS, played, run_by_hand
 import whyrl
 from whyrl.objects.cast import Cast
 from whyrl.objects.clips import Projector
-from whyrl.objects.films import film_of
+from whyrl.objects.footage import Footage
 
 
 def advantage(q, action):
@@ -24,7 +24,8 @@ def result(enduro, drive):
 
 def test_effects_and_reasons_equal_running_the_agent_on_the_changed_states(enduro, drive, path):
     result = whyrl.explain(enduro, drive, "objects")
-    projector = Projector(film_of(drive), Cast.of(drive).survey, drive.preprocessing)
+    footage = Footage.of(drive)
+    projector = Projector(footage, Cast.of(footage).survey)
     sizes = set()
     for step, (reason, action) in enumerate(zip(result.reasons, result.actions, strict=True)):
         clip = projector.clip(slice(step, step + 1))

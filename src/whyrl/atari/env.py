@@ -40,6 +40,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)
         self._palette, self._unseen = np.zeros((COLOURS, 3), np.uint8), np.ones(COLOURS, np.uint8)
         self._stack = np.zeros((preprocessing.stack, SIZE, SIZE), np.uint8)
+        self._last_input = b"", self._stack[0]  # The screens that were last preprocessed, and the result.
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Box(0, 255, self._stack.shape, np.uint8)
 
@@ -71,9 +72,12 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         over = self.ale.game_over(with_truncation=False)
         return self._stack, reward, over, self.ale.game_truncated(), {"lives": self.ale.lives()}
 
+    def render(self) -> Any:
+        return self.frames[-1].colours()
+
     def snapshot(self) -> Any:
         """All that `restore` needs to come back here, with the chances that are still to be drawn."""
-        emulator = self.ale.cloneState(include_rng=True)
+        emulator = self.ale.cloneState()  # Its own generator serves only its sticky actions, which are off.
         return emulator, copy(self._sticky), self.np_random.bit_generator.state, self._stack, self.frames
 
     def restore(self, snapshot: Any) -> np.ndarray:
@@ -100,9 +104,6 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self.frames = self.frames[-1:] * (1 if settings.zero_start else settings.stack)
         return reward
 
-    def render(self) -> Any:
-        return self.frames[-1].colours()
-
     def _repeat(self, action: int) -> float:
         reward = 0.0
         for left in reversed(range(self.preprocessing.skip)):
@@ -120,6 +121,9 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
             self._palette[screen], self._unseen[screen] = self.ale.getScreenRGB(), 0
 
     def _frame(self) -> np.ndarray:
-        frame = Frame(self._screens[::-1].copy(), self._palette)
+        """Actions that are tried from one snapshot mostly give the same screens, which are preprocessed once."""
+        frame, shown = Frame(self._screens[::-1].copy(), self._palette), self._screens.tobytes()
         self.frames = (*self.frames, frame)[-self.preprocessing.stack :]
-        return frame.preprocessed(self.preprocessing.pipeline)
+        if shown != self._last_input[0]:
+            self._last_input = shown, frame.preprocessed(self.preprocessing.pipeline)
+        return self._last_input[1]

@@ -17,7 +17,7 @@ from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import SIZE
 from whyrl.core.progress import track
-from whyrl.objects.films import game_of
+from whyrl.objects.footage import game_of
 
 REMOVALS = "removals"  # Their name among an episode's extras.
 WIDEST = 30  # Pixels of the input that a clean removal changes, each way.

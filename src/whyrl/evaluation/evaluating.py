@@ -31,6 +31,7 @@ from whyrl.methods.baselines import FEWEST, usual_states
 from whyrl.methods.default import default_method, reasoning_method
 from whyrl.methods.own import find
 from whyrl.objects.cast import Cast
+from whyrl.objects.footage import Footage
 from whyrl.play.recording import record
 from whyrl.sensors.tiles import levels_of
 
@@ -134,8 +135,11 @@ def _with_baseline(whole: Trial) -> Trial:
     name, options = find(whole.method).name if isinstance(whole.method, str) else "", whole.options
     if name not in ("shapley", "objects") or options.get("baseline") is not None:
         return whole
-    cast = Cast.of(whole.episode, options.get("names")) if name == "objects" and options.get("parts") is None else None
-    baseline = cast or usual_states(whole.request, options.get("seed", 0)).episode
+    baseline: Cast | Episode
+    if name == "objects" and options.get("parts") is None and (footage := Footage.of(whole.episode)):
+        baseline = Cast.of(footage, options.get("names"))
+    else:
+        baseline = usual_states(whole.request, options.get("seed", 0)).episode
     return replace(whole, options=options | {"baseline": baseline})
 
 

@@ -1,18 +1,19 @@
 """The objects of some states in a row, and what taking them out does to those states."""
 
 from collections.abc import Sequence
+from itertools import chain
 from threading import Lock
 
 import numpy as np
 
-from whyrl.atari.screens import Film
-from whyrl.core.preprocessing import SIZE, Preprocessing
+from whyrl.core.preprocessing import SIZE
 from whyrl.objects.changes import Changes, gathered, ranges, starts_of
-from whyrl.objects.removal import Lens, lens, remove
+from whyrl.objects.footage import Footage
+from whyrl.objects.removal import Canvas, Lens, lens, remove
 from whyrl.objects.survey import Survey
-from whyrl.objects.watching import Watcher
+from whyrl.objects.tables import joined
+from whyrl.objects.watching import Sighting, Watcher
 
-Seen = tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]  # A frame's screens, and the things and paints of each.
 REACH = 256  # Frames that a request may lie ahead or behind, as those of threads do.
 LEAD_IN = 16  # Frames watched before one that lies farther off.
 ROOM = 2**20  # Changed places listed in one call.
@@ -21,11 +22,11 @@ ROOM = 2**20  # Changed places listed in one call.
 class Clip:
     """An *object* is one track within one state. Objects are numbered through the clip, state by state."""
 
-    def __init__(self, seen: Sequence[Seen], stacks: np.ndarray, optics: Lens) -> None:
-        self._screens, self._stacks, self._lens = np.stack([screens for screens, _ in seen]), stacks, optics
-        self._scratch = self._screens.copy()
-        things, paints = zip(*(found for _, pair in seen for found in pair), strict=True)
-        self.things, self._paints = _joined(things), _joined(paints)
+    def __init__(self, seen: Sequence[list[Sighting]], stacks: np.ndarray, optics: Lens) -> None:
+        """`seen` has each frame's two sightings, and `stacks` each state's frames."""
+        screens, things, paints = zip(*chain.from_iterable(seen), strict=True)
+        self._canvas = Canvas.of(np.reshape(screens, (len(seen), 2, *screens[0].shape)), joined(paints))
+        self.things, self._stacks, self._lens = joined(things), stacks, optics
         counts = np.array([len(own) for own in things])
         screen = np.repeat(np.arange(len(things)), counts)
         start = starts_of([len(own) for own in paints])[screen] + self.things["start"]
@@ -69,8 +70,7 @@ class Clip:
         sizes, places, deltas = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)], [np.zeros(0, np.float32)]
         while done < len(states):
             out = np.zeros(len(states) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-            pictures = self._lens, self._screens, self._scratch, self._paints
-            count = remove(*pictures, strokes, bounds[done:], stacks[done:], *out)
+            count = remove(self._lens, self._canvas, strokes, bounds[done:], stacks[done:], *out)
             sizes.append(np.diff(out[0][: count + 1]))
             places.append(out[1][: out[0][count]])
             deltas.append(out[2][: out[0][count]])
@@ -81,28 +81,23 @@ class Clip:
 class Projector:
     """Shows a film's states in clips. While they are asked for roughly in order, each frame is watched once."""
 
-    def __init__(self, film: Film, survey: Survey, preprocessing: Preprocessing) -> None:
-        self._film, self._watcher, self._lock = film, Watcher(survey, preprocessing), Lock()
-        self._lens = lens(preprocessing.pipeline, np.maximum(film.palette, survey.palette), *survey.usual.shape)
-        self._seen: list[Seen] = []
+    def __init__(self, footage: Footage, survey: Survey) -> None:
+        self._footage, self._watcher, self._lock = footage, Watcher(survey, footage.preprocessing), Lock()
+        palette = np.maximum(footage.film.palette, survey.palette)
+        self._lens = lens(footage.preprocessing.pipeline, palette, *survey.usual.shape)
+        self._seen: list[list[Sighting]] = []
         self._oldest = 0  # The number of the first of those frames.
 
     def clip(self, states: slice) -> Clip:
-        stacks = self._film.stacks[states]
+        stacks = self._footage.film.stacks[states]
         first, last = stacks[stacks >= 0].min(), stacks.max()
         with self._lock:
             if not self._oldest <= first <= self._oldest + len(self._seen) + REACH:
                 self._watcher.cut()
                 self._seen, self._oldest = [], max(0, first - LEAD_IN)
             for number in range(self._oldest + len(self._seen), last + 1):
-                screens = self._film[number].screens
-                self._seen.append((screens, self._watcher.see(screens)))
+                self._seen.append(self._watcher.see(self._footage.splits(number)))
             stale = max(0, first - REACH - self._oldest)
             self._seen, self._oldest = self._seen[stale:], self._oldest + stale
             seen = self._seen[first - self._oldest : last + 1 - self._oldest]
         return Clip(seen, np.maximum(stacks - first, -1), self._lens)
-
-
-def _joined(tables: Sequence[np.ndarray]) -> np.ndarray:
-    """NumPy would compare the fields of every pair of tables."""
-    return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)

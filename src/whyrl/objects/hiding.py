@@ -8,6 +8,7 @@ from whyrl.atari.env import AtariEnv
 from whyrl.atari.screens import Frame
 from whyrl.core.preprocessing import SIZE
 from whyrl.objects.kinds import Kinds
+from whyrl.objects.patches import split
 from whyrl.objects.things import listed
 from whyrl.objects.watching import Watcher
 
@@ -34,7 +35,8 @@ class Hider:
 
     def _hidden(self, frame: Frame) -> Frame:
         screens = frame.screens.copy()
-        for screen, (things, paints) in zip(screens, self.watcher.see(frame.screens), strict=True):
-            own = paints[np.repeat([self.kinds.of(thing) == self.kind for thing in listed(things)], things["area"]) > 0]
+        for screen, (_, things, paints) in zip(screens, self.watcher.see(map(split, frame.screens)), strict=True):
+            of_kind = np.array([self.kinds.of(thing) == self.kind for thing in listed(things)], bool)
+            own = paints.compress(of_kind.repeat(things["area"]))
             screen[own["row"], own["column"]] = own["colour"]
         return Frame(screens, np.maximum(frame.palette, self.watcher.survey.palette))

@@ -20,18 +20,15 @@ class Kinds:
     """
 
     def __init__(
-        self, things: Iterable[Thing], palette: np.ndarray, size: tuple[int, int], game: str = "", names: Any = None
+        self, things: list[Thing], palette: np.ndarray, size: tuple[int, int], game: str = "", names: Any = None
     ) -> None:
         self._palette, self._size, self.game = palette.tolist(), size, game
         self._rules: dict[Hashable, Name | None] = {}
-        things = list(things)
         strangers = [thing for thing in things if thing.role not in FIXED and self._rule(thing) is None]
         self._by_form = self._named(_families(strangers), strangers)
         self._given: Mapping[str, str] = {}
         unmet = [f"{word} {noun}" for word in COLOUR_WORDS for noun in NOUNS] + [r.kind for r in KNOWN.get(game, ())]
         self._given = checked_names(names, map(self.of, things), unmet)
-        counts = Counter(map(self.of, things))
-        self.names = [name for name, _ in counts.most_common()]
 
     def of(self, thing: Thing) -> str:
         """A user's name may be for the kind, or for the look by which a sentence calls it."""

@@ -4,9 +4,10 @@ import numpy as np
 
 from whyrl.atari.screens import UNKNOWN
 from whyrl.kernels.jit import helper, kernel
-from whyrl.objects.patches import Row, flanks
+from whyrl.objects.patches import flanks
 from whyrl.objects.readouts import SCENE_CHANGE
 from whyrl.objects.survey import BACKDROP, Survey
+from whyrl.objects.tables import Row
 from whyrl.objects.things import extend
 
 PAINT = np.dtype([("row", np.int16), ("column", np.int16), ("colour", np.uint8)], align=True)  # What hides a pixel.

@@ -1,15 +1,14 @@
 """Split a screen into patches: connected pixels of one colour."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
 from whyrl.kernels.jit import helper, kernel
+from whyrl.objects.tables import BOX, first_rows
 
-Row = Any  # Of a table, whose fields a kernel reads as attributes.
-RUN = np.dtype([(name, np.int32) for name in ("row", "left", "right", "patch")])  # Right and bottom are exclusive.
-BOX = [(name, np.int32) for name in ("top", "left", "bottom", "right")]
+RUN = np.dtype([(name, np.int32) for name in ("row", "left", "right", "patch")])  # Right is exclusive.
 PATCH = np.dtype(
     [
         ("shape", np.int64),  # A hash of its pixels, wherever it lies.
@@ -26,14 +25,19 @@ WIDEST, TALLEST, LARGEST = 48, 64, 640  # The most that a patch of a sprite meas
 HASH = 1_000_003
 
 
-def find_patches(screen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The runs of one colour in reading order, and the patches that they form, also across corners."""
+class Split(NamedTuple):
+    screen: np.ndarray
+    runs: np.ndarray  # Of one colour, in reading order.
+    patches: np.ndarray  # Those that the runs form, also across corners.
+
+
+def split(screen: np.ndarray) -> Split:
     runs, parents = np.empty(screen.size, RUN), np.empty(screen.size, np.int32)
-    runs = runs[: _find_runs(screen, runs, parents)].copy()
+    runs = first_rows(runs, _find_runs(screen, runs, parents))
     patches = np.empty(len(runs), PATCH)
-    patches = patches[: _measure(screen, runs, parents, patches)].copy()
+    patches = first_rows(patches, _measure(screen, runs, parents, patches))
     _find_figures(runs, patches)
-    return runs, patches
+    return Split(screen, runs, patches)
 
 
 @kernel
@@ -140,15 +144,20 @@ def look_of(shape: Any, colour: Any) -> Any:
 
 @kernel
 def neighbours(runs: np.ndarray, reach: int) -> np.ndarray:
-    """Each pair of patches, and the gap, where two runs are at most a row and `reach` columns apart."""
-    pairs, count = np.empty((8 * len(runs), 3), np.int32), 0
+    """Each pair of patches, and the gap, where two runs have at most a row and `reach` columns between them."""
+    pairs, count = np.empty(((5 * reach + 7) * len(runs), 3), np.int32), 0  # Enough for runs of single pixels.
+    nearest = np.zeros(3, np.int64)  # In this row and the next two, the first run that is not too far left.
     for i in range(len(runs)):
-        for j in range(i + 1, len(runs)):
-            a, b = runs[i], runs[j]
-            if b.row > a.row + 2:
-                break
-            gap = max(a.left, b.left) - min(a.right, b.right)
-            if gap <= reach and a.patch != b.patch and count < len(pairs):
-                pairs[count, 0], pairs[count, 1], pairs[count, 2] = a.patch, b.patch, gap
-                count += 1
+        a = runs[i]
+        for down in range(3):
+            row, j = a.row + down, max(nearest[down], i + 1)
+            while j < len(runs) and (runs[j].row < row or (runs[j].row == row and runs[j].right + reach < a.left)):
+                j += 1
+            nearest[down] = j
+            while j < len(runs) and runs[j].row == row and runs[j].left <= a.right + reach:
+                b, j = runs[j], j + 1
+                if a.patch != b.patch:
+                    pairs[count, 0], pairs[count, 1] = a.patch, b.patch
+                    pairs[count, 2] = max(a.left, b.left) - min(a.right, b.right)
+                    count += 1
     return pairs[:count]

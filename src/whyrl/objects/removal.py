@@ -30,6 +30,19 @@ class Lens(NamedTuple):
     across: Axis
 
 
+class Canvas(NamedTuple):
+    """Some frames, and what `remove` needs to paint on them."""
+
+    screens: np.ndarray  # `(frames, 2, rows, columns)`.
+    scratch: np.ndarray  # A copy of them, between removals.
+    paints: np.ndarray
+    shades: np.ndarray  # Each frame's pixels of the input, or -1 where they were not needed yet.
+
+    @staticmethod
+    def of(screens: np.ndarray, paints: np.ndarray) -> "Canvas":
+        return Canvas(screens, screens.copy(), paints, np.full((len(screens), SIZE, SIZE), -1, np.float32))
+
+
 def lens(pipeline: Pipeline, palette: np.ndarray, rows: int, columns: int) -> Lens:
     first, second = np.broadcast_arrays(greys(palette)[:, None], greys(palette))
     if pipeline == "emulator-bilinear":
@@ -57,9 +70,7 @@ def _axis(size: int, interpolation: int) -> Axis:
 @kernel
 def remove(
     optics: Lens,
-    screens: np.ndarray,
-    scratch: np.ndarray,
-    paints: np.ndarray,
+    canvas: Canvas,
     strokes: np.ndarray,
     bounds: np.ndarray,
     stacks: np.ndarray,
@@ -70,8 +81,9 @@ def remove(
     """Fill in the arrays of `Changes`, as far as they have room, and return how many removals are done.
 
     Removal i has the frames `stacks[i]`, and applies `strokes[bounds[i]:bounds[i + 1]]`: each a screen's number and
-    the start and stop of its paints. `scratch` is a copy of `screens`, and is one again afterwards.
+    the start and stop of its paints.
     """
+    screens, scratch, paints, shades = canvas
     depth, count = stacks.shape[1], 0
     touched = np.zeros((SIZE, SIZE), np.uint32)  # A bit for each frame of the stack.
     for i in range(len(stacks)):
@@ -99,8 +111,10 @@ def remove(
                 if touched[y, x]:
                     for c in range(depth):
                         if touched[y, x] >> c & 1:
-                            delta = _shade(optics, scratch, stacks[i, c], y, x)
-                            delta -= _shade(optics, screens, stacks[i, c], y, x)
+                            frame = stacks[i, c]
+                            if shades[frame, y, x] < 0:
+                                shades[frame, y, x] = _shade(optics, screens, frame, y, x)
+                            delta = _shade(optics, scratch, frame, y, x) - shades[frame, y, x]
                             places[count], deltas[count] = (y * SIZE + x) * depth + c, delta
                             count += delta != 0
                     touched[y, x] = 0

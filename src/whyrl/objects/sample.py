@@ -3,12 +3,13 @@
 A *look* is a patch's shape and colour, and a *placement* is a look in one place.
 """
 
-import cv2
 import numpy as np
 
-from whyrl.atari.screens import COLOURS, UNKNOWN, Film, greys
+from whyrl.atari.screens import COLOURS, UNKNOWN, greys
 from whyrl.kernels.jit import kernel
-from whyrl.objects.patches import find_patches, look_of
+from whyrl.objects.footage import Footage
+from whyrl.objects.patches import look_of
+from whyrl.objects.tables import joined
 
 FRAMES = 96
 WHILE = 16  # Frames in which what moves at all has left its place.
@@ -21,37 +22,36 @@ class Sample:
     For each placement: `placed`, `placed_look`, `repeats`, `often`, `shifts_across`. For each look: `looks`, `stays`.
     """
 
-    def __init__(self, film: Film) -> None:
-        numbers = np.unique(np.linspace(0, len(film) - 1, FRAMES).round().astype(int))
-        self.screens = np.concatenate([film[number].screens for number in numbers])
-        self.shown = _brighter(self.screens, greys(film.palette))  # What flickers is in it too.
-        self.splits = [find_patches(screen) for screen in self.screens]
+    def __init__(self, footage: Footage) -> None:
+        numbers = np.unique(np.linspace(0, len(footage) - 1, FRAMES).round().astype(int)).tolist()
+        self.splits = [split for number in numbers for split in footage.splits(number)]
+        self.screens = np.stack([split.screen for split in self.splits])
+        self.shown = _brighter(self.screens, greys(footage.film.palette))  # What flickers is in it too.
 
-        figures = [patches[patches["figure"]] for _, patches in self.splits]
-        self.figures = np.concatenate(figures)
+        figures = [patches.compress(patches["figure"]) for *_, patches in self.splits]
+        self.figures = joined(figures)
         self.screen = np.repeat(np.arange(len(figures)), [len(own) for own in figures])
         self.looks, self.look = np.unique(look_of(self.figures["shape"], self.figures["colour"]), return_inverse=True)
 
         places = (self.look << 20) + (self.figures["top"].astype(np.int64) << 10) + self.figures["left"]
         _, examples, placement = np.unique(places, return_index=True, return_inverse=True)
-        self.placed, self.placed_look = self.figures[examples], self.look[examples]  # By look, then from the top.
+        self.placed, self.placed_look = self.figures.take(examples), self.look[examples]  # By look, then from the top.
         self.repeats = np.bincount(np.unique(placement * FRAMES + self.screen // 2) // FRAMES)
         self.often = self.repeats >= OFTEN
         self.shifts_across, shifts_down = _shifted(self.placed, self.placed_look)
         keeps_its_places = (self._share(self.often) >= 0.8) & (self._share(self.shifts_across | shifts_down) < 0.1)
-        self.stays = keeps_its_places | self._still(film, numbers)
+        self.stays = keeps_its_places | self._still(footage, numbers)
 
-    def _still(self, film: Film, numbers: np.ndarray) -> np.ndarray:
+    def _still(self, footage: Footage, numbers: list[int]) -> np.ndarray:
         """The looks that are still there a while later, in a colour that nearly always is.
 
         Bricks and the walls of a maze have ever new looks and places, but they do not move.
         """
-        at_hand, lasting = dict(zip(numbers.tolist(), np.split(self.screens, len(numbers)), strict=True)), []
-        for n, number in enumerate(numbers.tolist()):
-            then = number + WHILE if number + WHILE < len(film) else max(0, number - WHILE)
-            other = at_hand[then] if then in at_hand else film[then].screens
-            for runs, patches in self.splits[2 * n : 2 * n + 2]:
-                lasting.append(_lasting(runs, patches, other)[patches["figure"]])
+        lasting = []
+        for n, number in enumerate(numbers):
+            then = number + WHILE if number + WHILE < len(footage) else max(0, number - WHILE)
+            for _, runs, patches in self.splits[2 * n : 2 * n + 2]:
+                lasting.append(_lasting(runs, patches, footage.frame(then).screens)[patches["figure"]])
 
         def shares(groups: np.ndarray) -> np.ndarray:
             return np.bincount(groups, np.concatenate(lasting)) / np.bincount(groups, self.figures["area"]).clip(1)
@@ -74,27 +74,33 @@ class Sample:
 
 def _brighter(screens: np.ndarray, shades: np.ndarray) -> np.ndarray:
     """For each pair of screens, each pixel's brighter colour."""
-    shaded = cv2.LUT(screens.reshape(len(screens), -1), shades).reshape(screens.shape)
-    return np.where(shaded[::2] > shaded[1::2], screens[::2], screens[1::2])
+    first, shown = screens[::2].ravel(), screens[1::2].copy()
+    differing = np.flatnonzero(first != shown.ravel())
+    brighter = differing[shades[first[differing]] > shades[shown.ravel()[differing]]]
+    shown.ravel()[brighter] = first[brighter]
+    return shown
 
 
 def centres(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (patches["top"] + patches["bottom"]) // 2, (patches["left"] + patches["right"]) // 2
 
 
-@kernel
 def commonest(screens: np.ndarray) -> np.ndarray:
     """Each pixel's commonest colour other than UNKNOWN."""
-    _, rows, columns = screens.shape
-    best = np.full((rows, columns), UNKNOWN, np.uint8)
-    for y in range(rows):
-        counts, most = np.zeros((columns, COLOURS), np.uint8), np.zeros(columns, np.uint8)
-        for n in range(len(screens)):
-            for x in range(columns):
-                colour = screens[n, y, x]
-                counts[x, colour] += 1
-                if counts[x, colour] > most[x] and colour != UNKNOWN:
-                    most[x], best[y, x] = counts[x, colour], colour
+    best, varies = screens[0].copy(), screens.min(0) != screens.max(0)
+    best[varies] = _commonest(screens.reshape(len(screens), -1), np.flatnonzero(varies))
+    return best
+
+
+@kernel
+def _commonest(screens: np.ndarray, places: np.ndarray) -> np.ndarray:
+    best, counts = np.full(len(places), UNKNOWN, np.uint8), np.zeros(COLOURS, np.int32)
+    for p in range(len(places)):
+        counts[:], most = 0, 0
+        for colour in screens[:, places[p]]:
+            counts[colour] += 1
+            if counts[colour] > most and colour != UNKNOWN:
+                most, best[p] = counts[colour], colour
     return best
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from whyrl.atari.screens import COLOURS, UNKNOWN, Film
+from whyrl.atari.screens import COLOURS, UNKNOWN
 from whyrl.kernels.jit import kernel
+from whyrl.objects.footage import Footage
 from whyrl.objects.patches import neighbours
 from whyrl.objects.readouts import ANY_INK, SCENE_CHANGE, backdrops_of, inks_of
 from whyrl.objects.sample import Sample, centres, commonest
@@ -33,8 +34,8 @@ class Survey(NamedTuple):
     palette: np.ndarray
 
 
-def survey(film: Film) -> Survey:
-    sample = Sample(film)
+def survey(footage: Footage) -> Survey:
+    sample = Sample(footage)
     inks = inks_of(sample)
     ink = inks[centres(sample.figures)]
     free = (ink != ANY_INK) & (ink != sample.figures["colour"])
@@ -47,20 +48,23 @@ def survey(film: Film) -> Survey:
     joins, colour_joins = _joining(sample, role == MOVING, touches)
     apart = _seen_together(sample, role == MOVING) & ~colour_joins & ~colour_joins[:, None]
     usual = _with_typical_zones(usual, bare, zones)
-    return Survey(sample.looks, roles, joins, colour_joins, apart, usual, zones, boxes, inks, film.palette)
+    return Survey(sample.looks, roles, joins, colour_joins, apart, usual, zones, boxes, inks, footage.film.palette)
 
 
 def _without_sprites(sample: Sample, role: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each frame with UNKNOWN in their place, and for each moving figure whether it touches another colour."""
-    bare, touches = sample.screens.copy(), []
-    for number, (runs, patches) in enumerate(sample.splits):
+    bare, blotted, touches = sample.shown.copy(), np.empty_like(sample.screens[:2]), []
+    by_screen = np.split(role, np.searchsorted(sample.screen, range(1, len(sample.splits))))
+    for number, ((screen, runs, patches), of_figures) in enumerate(zip(sample.splits, by_screen, strict=True)):
         own = np.full(len(patches), SCENERY)
-        own[patches["figure"]] = role[slice(*np.searchsorted(sample.screen, [number, number + 1]))]
-        _blot(bare[number], runs, own != SCENERY)
-        touches.append(_touching(runs[own[runs["patch"]] == MOVING], patches)[own == MOVING])
-    first, second = bare[::2], bare[1::2]
-    covered = np.maximum(first, second) == UNKNOWN
-    return np.where(covered, np.minimum(first, second), sample.shown), np.concatenate(touches)
+        own[patches["figure"]] = of_figures
+        blotted[number % 2] = screen
+        _blot(blotted[number % 2], runs, own != SCENERY)
+        if number % 2:  # What a sprite covers on one screen may show on the other.
+            np.minimum(*blotted, out=bare[number // 2], where=blotted.max(0) == UNKNOWN)
+        moving = own == MOVING
+        touches.append(_touching(runs.compress(moving[runs["patch"]]), patches)[moving])
+    return bare, np.concatenate(touches)
 
 
 def _numbered(masks: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -116,15 +120,15 @@ def _with_typical_zones(usual: np.ndarray, bare: np.ndarray, zones: np.ndarray) 
 
 def _touching(runs: np.ndarray, patches: np.ndarray) -> np.ndarray:
     """Which patches touch one of another colour."""
-    pairs, touches = neighbours(runs, 1)[:, :2], np.zeros(len(patches), bool)
-    colours = patches["colour"][pairs]
-    touches[pairs[colours[:, 0] != colours[:, 1]]] = True
+    (first, second, _), touches = neighbours(runs, 1).T, np.zeros(len(patches), bool)
+    unlike = patches["colour"].take(first) != patches["colour"].take(second)
+    touches[first[unlike]] = touches[second[unlike]] = True
     return touches
 
 
 def _joining(sample: Sample, moving: np.ndarray, touches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Two sprites touch now and then, and the colours of one sprite nearly always."""
-    patches, look = sample.figures[moving], sample.look[moving]
+    patches, look = sample.figures.compress(moving), sample.look[moving]
     colours, areas = patches["colour"], patches["area"]
     by_colour = np.bincount(colours, touches * areas, COLOURS) > 0.6 * np.bincount(colours, areas, COLOURS)
     counts = np.bincount(look, minlength=len(sample.looks))
@@ -137,7 +141,7 @@ def _joining(sample: Sample, moving: np.ndarray, touches: np.ndarray) -> tuple[n
 def _seen_together(sample: Sample, moving: np.ndarray) -> np.ndarray:
     """Two colours are two ghosts, say, and not one that flashes, if they share some frames, and if each is seen on
     one screen with a twin: the same shape in another colour."""
-    figures, screen = sample.figures[moving], sample.screen[moving]
+    figures, screen = sample.figures.compress(moving), sample.screen[moving]
     order = np.lexsort((figures["shape"], screen))
     colours, has_twin = figures["colour"][order].astype(int), np.zeros(COLOURS, bool)
     twins = (np.diff(screen[order]) == 0) & (np.diff(figures["shape"][order]) == 0) & (np.diff(colours) != 0)

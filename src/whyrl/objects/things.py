@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from whyrl.kernels.jit import helper
-from whyrl.objects.patches import BOX, Row
 from whyrl.objects.survey import BACKDROP, CROWD, READOUT
+from whyrl.objects.tables import BOX, Row
 
 THING = np.dtype(
     [

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from whyrl.kernels.jit import helper, kernel
-from whyrl.objects.patches import BOX, Row
+from whyrl.objects.tables import BOX, Row
 
 TRACK = np.dtype(
     [

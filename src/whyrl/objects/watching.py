@@ -1,15 +1,17 @@
 """Find the things on each screen."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.kernels.jit import kernel
 from whyrl.objects.painting import PAINT, paint_out, paint_zones
-from whyrl.objects.patches import HASH, find_patches, look_of, neighbours, root, unite
+from whyrl.objects.patches import HASH, Split, look_of, neighbours, root, unite
 from whyrl.objects.readouts import ANY_INK
 from whyrl.objects.survey import CROWD, ITEM, MOVING, SCENERY, Survey
+from whyrl.objects.tables import first_rows
 from whyrl.objects.things import THING, extend
 from whyrl.objects.tracking import Tracker
 
@@ -17,23 +19,29 @@ SPRITE_WIDTH, SPRITE_GAP = 8, 6  # The console's sprites are 8 or 16 wide, and c
 CROWD_CELL = 42  # A crowd is taken a square of this side at a time.
 
 
-@dataclass
+class Sighting(NamedTuple):
+    """Of one screen."""
+
+    screen: np.ndarray
+    things: np.ndarray  # Those that move come first.
+    paints: np.ndarray
+
+
 class Watcher:
     """Takes a game's frames in order. It remembers what each pixel showed before something moved over it."""
 
-    survey: Survey
-    preprocessing: Preprocessing
+    def __init__(self, survey: Survey, preprocessing: Preprocessing) -> None:
+        self.survey, self._preprocessing = survey, preprocessing
+        self._behind, self._tracker, self._time = survey.usual.copy(), Tracker(survey.apart), 0
 
-    def __post_init__(self) -> None:
-        self._behind, self._tracker, self._time = self.survey.usual.copy(), Tracker(self.survey.apart), 0
-
-    def see(self, screens: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each of a frame's screens, its things and their paints."""
-        found = [_find_things(screen, self.survey, self._behind) for screen in screens]
-        for slot, (things, _) in enumerate(found):
-            self._tracker.follow(things[: (things["role"] == MOVING).sum()], self._time + slot * self.preprocessing.gap)
-        self._time += max(2, self.preprocessing.skip)
-        return found
+    def see(self, splits: Iterable[Split]) -> list[Sighting]:
+        """`splits` are a frame's two screens."""
+        sightings = [_find_things(split, self.survey, self._behind) for split in splits]
+        for slot, (_, things, _) in enumerate(sightings):
+            movers = things[: np.count_nonzero(things["role"] == MOVING)]
+            self._tracker.follow(movers, self._time + slot * self._preprocessing.gap)
+        self._time += max(2, self._preprocessing.skip)
+        return sightings
 
     def cut(self) -> None:
         """The next frame does not follow the last."""
@@ -41,9 +49,9 @@ class Watcher:
         self._tracker.forget()
 
 
-def _find_things(screen: np.ndarray, survey: Survey, behind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Those that move come first. `behind` is brought up to date."""
-    runs, patches = find_patches(screen)
+def _find_things(split: Split, survey: Survey, behind: np.ndarray) -> Sighting:
+    """`behind` is brought up to date."""
+    screen, runs, patches = split
     roles, joins = _roles(runs, patches, survey, behind)
     moving, foreground = roles == MOVING, roles != SCENERY
     pairs = neighbours(runs.compress(moving[runs["patch"]]), SPRITE_GAP)
@@ -54,7 +62,7 @@ def _find_things(screen: np.ndarray, survey: Survey, behind: np.ndarray) -> tupl
     behind[:] = screen
     count = paint_out(screen, runs, patches, moving, foreground, owners, things[:found], remembered, behind, paints)
     zones, count = paint_zones(screen, survey, behind, things[found:], paints, count)
-    return things[: found + zones].copy(), paints[:count].copy()
+    return Sighting(screen, first_rows(things, found + zones), first_rows(paints, count))
 
 
 @kernel

@@ -57,8 +57,10 @@ class Moves:
 
     def __getitem__(self, index: Any) -> Any:
         steps, actions = (axis[index] for axis in self._axes)
+        if steps.ndim == 0:
+            return self._one(int(steps), int(actions))
         numbers = [*map(self._one, steps.ravel().tolist(), actions.ravel().tolist())]
-        return np.array(numbers, np.int32).reshape(steps.shape)[()]
+        return np.array(numbers, np.int32).reshape(steps.shape)
 
     def matters(self, step: int, action: int) -> bool:
         """Whether some allowed action is another move than this one."""

@@ -9,11 +9,12 @@ from whyrl.play.emulator import Emulator
 from whyrl.play.replay import Game, Replay
 
 LAG = 3  # Steps within which a difference must show, or die away.
-MOST_TRACES = 128
+MOST_KEPT = 128  # Traces, and states of the episode.
 
 
 class _After(NamedTuple):
-    shown: int  # A hash of the observation, the masks, the reward, and whether the game ended.
+    shown: int  # A hash of the observation, the masks, and whether the game ended.
+    reward: float
     last: bool  # Play cannot go on.
     hidden: bytes | None = None  # From an emulator: the rest of the state,
     mark: Any = None  # and a way back here.
@@ -26,15 +27,15 @@ class Traces:
         self.replay, self.emulator = replay, replay.emulator
         self.steps, self.seconds = 0, 0.0  # Spent without an emulator.
         self._traces: dict[tuple[int, int], list[_After]] = {}
-        self._start: tuple[int, Any] = -1, None  # The last step that was gone back to, and its snapshot.
+        self._recorded: dict[int, _After] = {}  # The episode's own states, by the step that they come before.
 
     def same(self, step: int, action: int, other: int) -> bool:
-        while len(self._traces) > MOST_TRACES:
-            del self._traces[next(iter(self._traces))]
+        _forget_oldest(self._traces)
+        _forget_oldest(self._recorded)
         for depth in range(LAG):
             theirs = self._after(step, other, depth)
             ours = self._after(step, action, depth, theirs)
-            if ours.shown != theirs.shown:
+            if (ours.shown, ours.reward) != (theirs.shown, theirs.reward):
                 return False
             if ours.last or (ours.hidden is not None and ours.hidden == theirs.hidden):
                 return True
@@ -48,10 +49,11 @@ class Traces:
             if self.emulator is None:
                 trace += self._replayed(step, actions)
             elif self._on_record(step, action, depth):
-                trace.append(self._recorded(self.emulator, step + depth))
+                reached = self._before(self.emulator, step + depth + 1)
+                trace.append(reached._replace(reward=self.replay.episode.rewards[step + depth]))
             else:
-                start = trace[-1].mark if trace else self._snapshot(self.emulator, step)
-                trace.append(self._restored(self.emulator, start, actions[depth:], twin))
+                start = trace[-1] if trace else self._before(self.emulator, step)
+                trace.append(_played_from(self.emulator, start.mark, actions[depth:], twin))
         return trace[depth]
 
     def _replayed(self, step: int, actions: list[int]) -> list[_After]:
@@ -70,24 +72,27 @@ class Traces:
             return False
         return episode.rewards is not None and episode.ends is not None and not episode.ends[step:stop].any()
 
-    def _recorded(self, emulator: Emulator, step: int) -> _After:
-        with self.replay.at(step + 1) as game:
-            seen = _seen(game, self.replay.episode.rewards[step], [], ended=False)
-            return seen._replace(hidden=emulator.hidden_state(), mark=emulator.mark())
+    def _before(self, emulator: Emulator, step: int) -> _After:
+        if step not in self._recorded:
+            with self.replay.at(step) as game:
+                seen = _seen(game, 0.0, [], ended=False)
+                self._recorded[step] = seen._replace(hidden=emulator.hidden_state(), mark=emulator.mark())
+        return self._recorded[step]
 
-    def _snapshot(self, emulator: Emulator, step: int) -> Any:
-        if self._start[0] != step:
-            with self.replay.at(step):
-                self._start = step, emulator.mark()
-        return self._start[1]
 
-    def _restored(self, emulator: Emulator, start: Any, actions: list[int], twin: _After | None) -> _After:
-        with emulator.lock:
-            emulator.restore(start)
-            after = _played(emulator.world, actions)._replace(hidden=emulator.hidden_state())
-            if twin and (twin.shown, twin.hidden) == (after.shown, after.hidden):
-                return twin
-            return after._replace(mark=emulator.mark())
+def _forget_oldest(kept: dict[Any, Any]) -> None:
+    while len(kept) > MOST_KEPT:
+        del kept[next(iter(kept))]
+
+
+def _played_from(emulator: Emulator, start: Any, actions: list[int], twin: _After | None) -> _After:
+    """A state that equals the `twin` shares its snapshot."""
+    with emulator.lock:
+        emulator.restore(start)
+        after = _played(emulator.world, actions)._replace(hidden=emulator.hidden_state())
+        if twin and (twin.shown, twin.hidden) == (after.shown, after.hidden):
+            return after._replace(mark=twin.mark)
+        return after._replace(mark=emulator.mark())
 
 
 def _played(game: Game, actions: list[int]) -> _After:
@@ -101,4 +106,4 @@ def _seen(game: Game, reward: float, following: list[int], *, ended: bool) -> _A
     sight = game.observe()
     arrays = [*sight.states.values(), *([] if sight.masks is None else [sight.masks])]
     stuck = sight.masks is not None and not sight.masks[0, following].all()
-    return _After(hash((reward, ended, *(array.tobytes() for array in arrays))), ended or stuck)
+    return _After(hash((ended, *(array.tobytes() for array in arrays))), reward, ended or stuck)

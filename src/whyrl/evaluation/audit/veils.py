@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, unknown
 from whyrl.core.sensor import Sensor
 from whyrl.methods.regions import partition
+from whyrl.objects.cast import Cast
+from whyrl.objects.footage import Footage
 from whyrl.sensors import Codes
-
-if TYPE_CHECKING:
-    from whyrl.objects.cast import Cast
 
 MOST_KINDS = 8  # By default, the commonest.
 MOST_CELLS = 64  # A larger board is cut into blocks, as an image is.
@@ -73,7 +72,7 @@ class Places(Veil):
 class Kind(Veil):
     """Takes every object of one kind off an Atari game's screens."""
 
-    cast: "Cast"
+    cast: Cast
     name: str
 
     def over(self, env: Any) -> Hide:
@@ -92,18 +91,15 @@ class Kind(Veil):
 def veils_for(episode: Episode, parts: Any) -> dict[str, Veil]:
     """By name. `episode` shows what is usual. Without `parts`: kinds of object, features, cells or blocks."""
     names_only = isinstance(parts, list | tuple) and all(isinstance(part, str) for part in parts)
-    if episode.preprocessing and (parts is None or names_only):
-        from whyrl.objects.cast import Cast  # It needs the emulator, which is slow to import.
-
-        if cast := Cast.of(episode):
-            return _kinds(cast, parts)
+    if (parts is None or names_only) and (footage := Footage.of(episode)):
+        return _kinds(Cast.of(footage), parts)
     if names_only:
         parts = {name: name for name in parts}
     return _places(episode, _blocks(episode.sensors) if parts is None else parts)
 
 
-def _kinds(cast: "Cast", names: Any) -> dict[str, Veil]:
-    known = list(cast.kinds.names)
+def _kinds(cast: Cast, names: Any) -> dict[str, Veil]:
+    known = list(cast.sprites)
     for name in names or ():
         if name not in known:
             raise unknown("kind of object", name, known)

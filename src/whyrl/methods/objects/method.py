@@ -17,7 +17,7 @@ from whyrl.methods.perturbation.listed import Rerun
 from whyrl.methods.query import Arrays, Query, Request, Sense
 from whyrl.methods.sentences import Wording, reason
 from whyrl.objects.cast import Cast
-from whyrl.objects.films import film_of, game_of
+from whyrl.objects.footage import Footage
 from whyrl.objects.words import Mention, absence_of
 
 TRIES = 3  # Pairs, and triples.
@@ -99,14 +99,21 @@ def _finder(request: Request, parts: Any, names: Any, baseline: Any, seed: int) 
         raise WhyrlError(f'"objects" finds things in images, and these states are made of {units}s. Use "shapley".')
     if parts is not None and names is not None:
         raise WhyrlError("names= is for the objects that are found. Name your own regions with parts={name: region}.")
-    if parts is None and (film := film_of(episode)):
-        cast = baseline if isinstance(baseline, Cast) else Cast.of(episode if baseline is None else baseline, names)
-        if cast and cast.kinds.game != game_of(episode):
+    footage = Footage.of(episode) if parts is None else None
+    if footage and (cast := _cast(footage, baseline, names)):
+        if cast.kinds.game != footage.game:
             raise WhyrlError(f"baseline is an episode of {cast.kinds.game}. Give one of the same game, {episode.env}.")
-        if cast:
-            return OnScreens(episode, film, cast)
+        return OnScreens(footage, cast)
     usual = usual_states(request, seed) if baseline is None else read_baseline(request, baseline)
     return OnInput(request, usual, parts, names)
+
+
+def _cast(footage: Footage, baseline: Any, names: Any) -> Cast | None:
+    """None if the baseline has no raw screens. A sweep gives the cast that it learnt once as the baseline."""
+    if isinstance(baseline, Cast):
+        return baseline
+    usual = footage if baseline is None else Footage.of(baseline)
+    return Cast.of(usual, names) if usual else None
 
 
 def _keep_the_telling(choice: Choice, singles: np.ndarray, effects: np.ndarray, own: np.ndarray) -> None:

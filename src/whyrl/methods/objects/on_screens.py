@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.atari.screens import Film
 from whyrl.core.batches import ONLY
-from whyrl.core.episode import Episode
 from whyrl.methods.query import Query
 from whyrl.objects.cast import Cast
 from whyrl.objects.changes import Changes
 from whyrl.objects.clips import Clip, Projector
+from whyrl.objects.footage import Footage
 from whyrl.objects.kinds import Kinds
 from whyrl.objects.things import listed
 from whyrl.objects.words import Mention
@@ -21,10 +20,9 @@ from whyrl.objects.words import Mention
 class OnScreens:
     noun = "object"
 
-    def __init__(self, episode: Episode, film: Film, cast: Cast) -> None:
-        assert episode.preprocessing
+    def __init__(self, footage: Footage, cast: Cast) -> None:
         self.sprites, self._kinds = cast.sprites, cast.kinds
-        self._projector = Projector(film, cast.survey, episode.preprocessing)
+        self._projector = Projector(footage, cast.survey)
 
     def scene(self, query: Query) -> "_Scene":
         return _Scene(self._projector.clip(query.part), self._kinds, query.player.agent.scale or 1.0)
@@ -33,7 +31,7 @@ class OnScreens:
 class _Scene:
     def __init__(self, clip: Clip, kinds: Kinds, scale: float) -> None:
         self._clip, self._kinds, self._scale, self.states = clip, kinds, np.float32(scale), clip.states
-        self._things, self._newest = listed(clip.things[clip.largest]), clip.things[clip.newest]
+        self._things, self._newest = listed(clip.things.take(clip.largest)), clip.things.take(clip.newest)
         self.kinds = [kinds.of(thing) for thing in self._things]
         self.own = np.array([kinds.is_player(thing) for thing in self._things], bool)
 
