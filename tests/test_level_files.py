@@ -258,7 +258,7 @@ def test_tiled_layers_and_objects(tmp_path, data):
     [
         ('<object class="Wall" x="0" y="16" width="48" height="16"/>', ["...", "###"], "no tile became floor"),
         ('<object class="Wall" x="17" y="0" width="4" height="32"/>', [".#.", ".#."], "no tile became floor"),
-        ('<object class="Player" x="0" y="0" width="48" height="16"/>', [".P.", "..."], "middle one: 'Player'"),
+        ('<object class="Player" x="0" y="0" width="48" height="16"/>', [".P.", "..."], "just one: 'Player'"),
         ('<object class="Wall" x="0" y="0"><polygon points="0,0 9,9 0,9"/></object>', ["..."] * 2, "object 'Wall'"),
         ('<object class="Wall" x="9" y="0" width="32" height="9" rotation="90"/>', ["..."] * 2, "object 'Wall'"),
     ],

@@ -2,11 +2,11 @@
 
 from PIL import Image, ImageDraw
 
-from whyrl.levels.drawings import FLOOR, WHITE
+from whyrl.levels.drawings import WHITE
 from whyrl.levels.level import Level
 from whyrl.levels.sprites import sprites
 
-__all__ = ["AGENT", "FLOOR", "draw", "mark_agent", "sprites", "tile_side"]
+__all__ = ["AGENT", "draw", "mark_agent", "sprites", "tile_side"]
 
 AGENT = "#00a3a3"
 

@@ -4,28 +4,32 @@ from typing import Any
 
 import numpy as np
 
-from whyrl.core.errors import WhyrlError, positive_number
-from whyrl.levels.edits import WIDE, play
-from whyrl.levels.games import REPRESENTATIONS
-from whyrl.levels.goal import gaps
+from whyrl.core.errors import WhyrlError, positive_number, whole_number
+from whyrl.levels.game import size_text
 from whyrl.levels.level import Level
 from whyrl.levels.measure import Meter
 from whyrl.levels.representation import Representation
+from whyrl.levels.stepping import play
 from whyrl.levels.walks import walled
+
+MAX_CELLS = 2**24  # Over all boards.
 
 
 class LevelBatch:
+    """`change_percentage` is the share of a board's tiles that an episode may change. It always allows one."""
+
     def __init__(self, view: Representation, count: int, change_percentage: float) -> None:
         self.view, self.rules = view, view.rules
         facts, (rows, columns) = self.rules.facts, self.rules.size
-        share = change_percentage and min(positive_number("change_percentage", change_percentage), 1)
-        self.change_percentage = share
-        self.max_changes = max(1, int(share * columns * rows))
+        whole_number(f"The number of {size_text(self.rules.size)} boards", count, 1, MAX_CELLS // (rows * columns))
+        if change_percentage != 0:
+            positive_number("change_percentage", change_percentage)
+        self.change_percentage = min(float(change_percentage), 1)
+        self.max_changes = max(1, int(self.change_percentage * columns * rows))
         self.max_steps = self.max_changes * rows * columns
         self._grids = walled(np.zeros((count, rows, columns), np.int8))
         self._pitch = columns + 2
         self._meter = Meter(self.rules)
-        self._representation = WIDE if view.wide else REPRESENTATIONS.index(view.representation)
         self._tile_count = len(facts.tiles)
         self.positions: np.ndarray = np.zeros((count, 2), np.int64)
         self.stats = np.zeros((count, len(facts.stats)), np.int64)
@@ -38,10 +42,10 @@ class LevelBatch:
 
     def random_tiles(self, count: int, rng: np.random.Generator, *, first: bool = False) -> np.ndarray:
         """Levels to start from. In an environment's `first` episode the share of floor never varies."""
-        draws = rng.random((count, *self.rules.size))
-        if self.rules.facts.varied_start and not first:
-            return draws > rng.random((count, 1, 1))
-        return np.searchsorted(np.cumsum(self.rules.facts.start[:-1]), draws)
+        game, shape = self.rules.facts, (count, *self.rules.size)
+        if game.varied_start and not first:
+            return rng.random(shape) > rng.random((count, 1, 1))
+        return game.random_tiles(shape, rng)
 
     def start(self, which: np.ndarray, tiles: np.ndarray, rng: np.random.Generator) -> None:
         """Begin episodes on the boards numbered `which`, with the agent on a random cell."""
@@ -54,18 +58,14 @@ class LevelBatch:
     def step(self, actions: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Rewards, which boards are solved, and which have run out of changes or steps."""
         count = len(self.view.action_names)
-        if (
-            actions.shape != self.steps.shape
-            or actions.dtype.kind not in "iu"
-            or actions.min() < 0
-            or actions.max() >= count
-        ):
+        well_formed = actions.shape == self.steps.shape and actions.dtype.kind in "iu"
+        if not well_formed or actions.min() < 0 or actions.max() >= count:
             raise WhyrlError(
                 f"Each of the {len(self.steps)} actions must be a whole number from 0 to {count - 1}: {actions}."
             )
         rewards, solved = play(
             self._meter.blocks,
-            self._representation,
+            self.view.acting,
             self._tile_count,
             self._grids,
             self._pitch,
@@ -94,8 +94,7 @@ class LevelBatch:
 
     def shortfalls(self) -> np.ndarray:
         """How far each board is from its goal, as `Goal` counts it."""
-        below, above = gaps(self.stats, self.goals)
-        return np.asarray((below + above) @ self.view.goal.weights)
+        return self.view.goal.shortfall(self.stats, self.goals)
 
     def level(self, n: int) -> Level:
         return Level(self.rules.game, self.tiles[n], None if self.view.wide else self.positions[n])

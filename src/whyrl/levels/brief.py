@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, unknown, whole_number
-from whyrl.levels.game import FAR, Game, Range, check_size
+from whyrl.levels.entries import shown
+from whyrl.levels.game import ANY, FAR, Game, Needs, Range, check_size, closed
 from whyrl.levels.game_file import as_data, as_game
 from whyrl.levels.games import game_named
 
 GOALS = ("criteria", "gym-pcgrl")
-ANY: Range = (-FAR, None)
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ class Brief:
     @cached_property
     def limits(self) -> dict[str, Range]:
         """By deciding statistic, the figures that meet its criterion."""
-        blocks = {stat.name: block for block in self.facts.blocks for stat in block.stats}
+        blocks = self.facts.block_of
         return {stat: blocks[stat].limits(self.ranges[name], self.size) for name, stat in self.tested_on.items()}
 
     @cached_property
-    def needs(self) -> tuple[tuple[tuple[str, Range], ...], ...]:
+    def needs(self) -> tuple[Needs, ...]:
         """Each block's needs, widened to whatever the criteria allow. Else "no enemies" could never be met."""
         return tuple(
             tuple((name, _spanning(needed, self.criteria.get(name, needed))) for name, needed in block.needs)
@@ -83,7 +83,7 @@ class Brief:
             low, high = ranges.get(stat.name, (0, None))
             if high is None and stat.trend:
                 low = high = stat.trend * FAR
-            rows.append((*_closed((low, high)), self.weights.get(stat.name, stat.weight)))
+            rows.append((*closed((low, high)), self.weights.get(stat.name, stat.weight)))
         return np.array(rows, float)
 
     @cached_property
@@ -104,23 +104,22 @@ class Brief:
 
     @cached_property
     def _goal_table(self) -> np.ndarray:
-        return np.array([[_closed(self._goal.get(stat.name, ANY)) for stat in self.facts.stats]])
+        return np.array([[closed(self._goal.get(stat.name, ANY)) for stat in self.facts.stats]])
 
     def goal_ranges(self, start: np.ndarray) -> np.ndarray:
         """`(levels, statistics, 2)`: what ends an episode that starts with these statistics."""
         table = self._goal_table.repeat(len(start), 0)
-        for number, stat in enumerate(self.facts.stats):
-            if stat.name in self.gains:
-                table[:, number, 0] = start[:, number] + stat.gain
+        for name, gain in self.gains.items():
+            number = self.facts.numbers[name]
+            table[:, number, 0] = start[:, number] + gain
         return table
 
     def adjusted(self, criteria: Any = None, weights: Any = None) -> "Brief":
         """This brief, with some criteria and weights changed."""
-        if not criteria and not weights:
+        if criteria is None and weights is None:
             return self
-        return replace(
-            self, criteria={**self.criteria, **(criteria or {})}, weights={**self.weights, **(weights or {})}
-        )
+        given = Brief(self.game, self.size, {} if criteria is None else criteria, {} if weights is None else weights)
+        return replace(self, criteria={**self.criteria, **given.criteria}, weights={**self.weights, **given.weights})
 
     def resized(self, size: Any) -> "Brief":
         return self if tuple(size) == self.size else replace(self, size=size)
@@ -138,26 +137,21 @@ class Brief:
 
 def _check_names(game: Game, what: str, given: Any, names: list[str]) -> None:
     if not isinstance(given, Mapping):
-        raise WhyrlError(f"{what} must be a dict by statistic, such as {{{names[0]!r}: 1}}, not {given!r}.")
+        raise WhyrlError(f"{what} must be a dict by statistic, such as {{{names[0]!r}: 1}}, not {shown(given)}.")
     strange = [name for name in given if name not in names]
     if strange:
         raise unknown(f"statistic of {game.name}", strange[0], names)
 
 
 def _range(name: str, given: Any) -> Range:
-    pair = given if isinstance(given, tuple | list) else (given, given)
+    pair = given if isinstance(given, tuple | list) or np.shape(given) else (given, given)
     if len(pair) != 2:
-        raise WhyrlError(f"The criterion for {name} is a number or (least, most), not {given!r}.")
+        raise WhyrlError(f"The criterion for {name} is a number or (least, most), not {shown(given)}.")
     low = whole_number(f"The least {name}", pair[0], 0, FAR)
-    if pair[1] in (None, np.inf):
+    if pair[1] is None or pair[1] == np.inf:
         return low, None
     return low, whole_number(f"The most {name}", pair[1], low, FAR)
 
 
-def _closed(wanted: Range) -> tuple[int, int]:
-    low, high = wanted
-    return low, FAR if high is None else high
-
-
 def _spanning(first: Range, second: Range) -> Range:
-    return min(first[0], second[0]), max(_closed(first)[1], _closed(second)[1])
+    return min(first[0], second[0]), max(closed(first)[1], closed(second)[1])

@@ -5,19 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from whyrl.levels.brief import Brief
-from whyrl.levels.game import Cell, Finding, Game, Range
+from whyrl.levels.game import Cell, Finding, Game, Range, within
 from whyrl.levels.measure import Meter
 
 
 @dataclass
 class Check:
+    """`fact` is what was found, and `sentence` adds what a level needs. The rest is as in `Finding`."""
+
     criterion: str
     met: bool
-    measured: bool  # False while other faults leave nothing to measure.
+    figure: int
+    fact: str
     sentence: str
     cells: list[Cell]
-    figure: int
-    blame: str  # As in `Finding`.
+    measured: bool
+    blame: str
 
 
 class Problem(str):
@@ -30,24 +33,22 @@ class Problem(str):
 def checklist(tiles: np.ndarray, brief: Brief) -> list[Check]:
     """One check for each criterion. All are met just when an environment would call the level finished."""
     brief = brief.resized(tiles.shape)
-    game, checks = brief.facts, []
-    measured = Meter(brief, brief.limits).statistics(tiles[None])[0].tolist()
-    figures = {stat.name: figure for stat, figure in zip(game.stats, measured, strict=True)}
-    blocks = {
-        stat.name: (block, needs) for block, needs in zip(game.blocks, brief.needs, strict=True) for stat in block.stats
-    }
-    for criterion, name in brief.tested_on.items():
-        (block, needs), wanted = blocks[name], brief.ranges[criterion]
-        if all(_within(figures[other], needed) for other, needed in needs):
-            finding = block.describe(name, tiles, figures, wanted)
-        else:
-            finding = Finding(block.waiting(name), measured=False)
-        met = _within(figures[name], brief.limits[name]) and (finding.measured or wanted[0] == 0)
-        sentence = f"{finding.fact}; a level needs {range_text(wanted)}."
-        if met or finding.complete or not finding.measured:
-            sentence = f"{finding.fact}."
-        checks.append(Check(criterion, met, finding.measured, sentence, finding.cells, figures[name], finding.blame))
-    return checks
+    figures = Meter(brief, brief.limits).figures(tiles)
+    return [_check(criterion, tiles, brief, figures) for criterion in brief.ranges]
+
+
+def _check(criterion: str, tiles: np.ndarray, brief: Brief, figures: dict[str, int]) -> Check:
+    name, wanted = brief.tested_on[criterion], brief.ranges[criterion]
+    block = brief.facts.block_of[name]
+    needs = brief.needs[brief.facts.blocks.index(block)]
+    if all(within(figures[other], needed) for other, needed in needs):
+        found = block.describe(name, tiles, figures, wanted)
+    else:
+        found = Finding(block.waiting(name), measured=False)
+    met = within(figures[name], brief.limits[name]) and (found.measured or wanted[0] == 0)
+    says_all = met or found.complete or not found.measured
+    sentence = f"{found.fact}." if says_all else f"{found.fact}; a level needs {range_text(wanted)}."
+    return Check(criterion, met, figures[name], found.fact, sentence, found.cells, found.measured, found.blame)
 
 
 def problems(tiles: np.ndarray, brief: Brief) -> list[Problem]:
@@ -67,11 +68,6 @@ def range_text(wanted: Range) -> str:
     if high is None:
         return f"at least {low}"
     return f"exactly {low}" if low == high else f"{low} to {high}"
-
-
-def _within(figure: int, wanted: Range) -> bool:
-    low, high = wanted
-    return low <= figure and (high is None or figure <= high)
 
 
 def _problem(check: Check) -> Problem:

@@ -1,17 +1,11 @@
-"""Pictures for tiles: our own, drawn from shapes on a 100 by 100 canvas, and a designer's."""
+"""Pictures for tiles: our own, drawn from shapes on a 100 by 100 canvas."""
 
-import base64
-import io
 from collections.abc import Callable
 
 from PIL import Image, ImageDraw
 
-from whyrl.core.errors import WhyrlError
-
 INK, WHITE, FLOOR, GROUT = "#33303f", "#ffffff", "#f6f0e2", "#e9e0cb"
 ZOOM = 4
-PNG_URL = "data:image/png;base64,"
-MAX_PIXELS = 2**18
 
 
 class Pen:
@@ -142,14 +136,3 @@ DRAWINGS: dict[str, Callable[[Pen], None]] = {
     "crate": _crate,
     "target": _target,
 }
-
-
-def opened(url: str) -> Image.Image:
-    """A designer's picture, from the PNG that their game carries."""
-    try:
-        image = Image.open(io.BytesIO(base64.b64decode(url.removeprefix(PNG_URL), validate=True)), formats=["PNG"])
-        if image.width * image.height > MAX_PIXELS:
-            raise WhyrlError(f"it has over {MAX_PIXELS:,} pixels.")
-        return image.convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise WhyrlError("it is not a whole PNG.") from error

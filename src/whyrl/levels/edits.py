@@ -1,4 +1,4 @@
-"""What actions do to levels, and what every single edit would earn."""
+"""What every single edit of a level would earn."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -12,67 +12,11 @@ from whyrl.levels.measure import Meter, measure, ready, remeasure, reward
 from whyrl.levels.shortcuts import UNKNOWN, differences, is_plain
 from whyrl.levels.walks import walled, workspace
 
-NARROW, TURTLE, WIDE = range(3)
-NO_TILE = -1
 LARGE = 1200  # From this many cells, shortcuts save more than they cost.
 EFFORT = 30_000_000  # For one part of the work, in cells measured. It takes well under a second.
 SOLVER_COST = 4_000  # How many of our own blocks one solver may take as long as.
 Part = tuple[slice, slice]  # Some levels, and some of their cells in reading order.
 Mapper = Callable[[Callable[[Part], Any], Sequence[Part]], Iterable[Any]]
-
-
-@kernel
-def decode(
-    representation: int, action: int, row: int, column: int, rows: int, columns: int, tiles: int
-) -> tuple[int, int, int]:
-    """The cell that an action leaves the agent on, and the tile that it writes there, if any."""
-    if representation == WIDE:
-        return action // tiles // columns, action // tiles % columns, action % tiles
-    if representation == NARROW:
-        return row, column, action - 1
-    if action >= 4:
-        return row, column, action - 4
-    down, right = (action == 3) - (action == 2), (action == 1) - (action == 0)
-    return min(max(row + down, 0), rows - 1), min(max(column + right, 0), columns - 1), NO_TILE
-
-
-@kernel
-def play(
-    blocks: np.ndarray,
-    representation: int,
-    tile_count: int,
-    grids: np.ndarray,
-    pitch: int,
-    positions: np.ndarray,
-    stats: np.ndarray,
-    actions: np.ndarray,
-    table: np.ndarray,
-    goals: np.ndarray,
-    changes: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Take one action in each level, in place. Returns the rewards, and which goals hold."""
-    rewards, solved = np.zeros(len(grids)), np.ones(len(grids), np.bool_)
-    rows, columns, stat_count = grids.shape[1] // pitch - 2, pitch - 2, stats.shape[1]
-    work = workspace(grids.shape[1])
-    tiles, measured = np.empty(2, np.int64), np.zeros((2, stat_count), np.int64)  # Before and after.
-    for n in range(len(grids)):
-        row, column = positions[n, 0], positions[n, 1]
-        row, column, tile = decode(representation, actions[n], row, column, rows, columns, tile_count)
-        positions[n, 0], positions[n, 1] = row, column
-        cell = (row + 1) * pitch + column + 1
-        if tile != NO_TILE and tile != grids[n, cell]:
-            tiles[0], tiles[1] = grids[n, cell], tile
-            grids[n, cell] = tile
-            for i in range(stat_count):
-                measured[0, i] = stats[n, i]
-            remeasure(blocks, grids[n], pitch, work, tiles, measured, 1)
-            for i in range(stat_count):
-                stats[n, i] = measured[1, i]
-            rewards[n] = reward(table, measured[0], measured[1])
-            changes[n] += 1
-        for i in range(stat_count):
-            solved[n] &= goals[n, i, 0] <= stats[n, i] <= goals[n, i, 1]
-    return rewards, solved
 
 
 def edit_rewards(tiles: np.ndarray, brief: Brief) -> np.ndarray:
@@ -130,11 +74,11 @@ class Trials:
         """`(cells, tile types, blocks)`. A block whose needs are unmet has no figure to start from."""
         game, tiles = self.brief.facts, self.tiles[level]
         stats = self.meter.statistics(tiles[None])[0]
-        owners = [block for block in game.blocks for _ in block.stats]
         found = np.full((tiles.size, len(game.tiles), len(self.meter.blocks)), UNKNOWN, np.int32)
-        for number, block in enumerate(self.meter.blocks):
-            if all(low <= stats[stat] <= high for stat, low, high in block["needs"][: block["need_count"]]):
-                found[..., number] = differences(owners[block["first"]], tiles, len(game.tiles)).reshape(tiles.size, -1)
+        for number, row in enumerate(self.meter.blocks):
+            if all(low <= stats[stat] <= high for stat, low, high in row["needs"][: row["need_count"]]):
+                block = game.block_of[game.stats[row["first"]].name]
+                found[..., number] = differences(block, tiles, len(game.tiles)).reshape(tiles.size, -1)
         return found
 
 

@@ -57,7 +57,8 @@ class Entry:
     def number(self, key: str, default: float, low: float, high: float) -> float:
         value = self.data.get(key, default)
         if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
-            raise self.fault(key, f"must be a number from {low:,} to {high:,}, without quotes, not {shown(value)}")
+            unquoted = ", without quotes" if isinstance(value, str) else ""
+            raise self.fault(key, f"must be a number from {low:,} to {high:,}{unquoted}, not {shown(value)}")
         return value
 
     def whole(self, key: str, default: int, low: int, high: int) -> int:

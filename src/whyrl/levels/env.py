@@ -13,8 +13,9 @@ from whyrl.core.errors import WhyrlError
 from whyrl.levels.art import draw
 from whyrl.levels.batch import LevelBatch
 from whyrl.levels.brief import Brief
+from whyrl.levels.game import size_text
 from whyrl.levels.games import CHANGES_IN_PLAY
-from whyrl.levels.level import Level, size_text
+from whyrl.levels.level import Level
 from whyrl.levels.representation import Representation
 
 

@@ -46,20 +46,27 @@ def distance(grid: np.ndarray, pitch: int, settings: np.ndarray, work: np.ndarra
 
 
 def longest_path(grid: np.ndarray, pitch: int, settings: np.ndarray, work: np.ndarray, figures: np.ndarray) -> None:
-    passable, longest = settings[0], 0
-    first_sweep, second_sweep = work[DISTANCE], work[STOPS]
-    clear(first_sweep)
-    clear(second_sweep)
-    for cell in range(len(grid)):
-        if first_sweep[cell] == UNREACHED and among(grid[cell], passable):
-            end = farthest(grid, pitch, cell, passable, first_sweep, work[QUEUE])
-            other_end = farthest(grid, pitch, end, passable, second_sweep, work[QUEUE])
-            longest = max(longest, second_sweep[other_end])
-    figures[0] = longest
+    figures[0] = two_sweeps(grid, pitch, settings[0], work)[0]
 
 
 @helper
-def farthest(grid: np.ndarray, pitch: int, start: int, passable: int, steps: np.ndarray, queue: np.ndarray) -> int:
+def two_sweeps(grid: np.ndarray, pitch: int, passable: int, work: np.ndarray) -> tuple[int, int, int]:
+    """The steps in the longest path that two sweeps of each area find, and its ends. With no area, those are cell 0."""
+    first, second, queue = work[DISTANCE], work[STOPS], work[QUEUE]
+    clear(first)
+    clear(second)
+    longest = longest_start = longest_end = 0
+    for cell in range(len(grid)):
+        if first[cell] == UNREACHED and among(grid[cell], passable):
+            start = _farthest(grid, pitch, cell, passable, first, queue)
+            end = _farthest(grid, pitch, start, passable, second, queue)
+            if second[end] > longest or longest_start == 0:
+                longest, longest_start, longest_end = second[end], start, end
+    return longest, longest_start, longest_end
+
+
+@helper
+def _farthest(grid: np.ndarray, pitch: int, start: int, passable: int, steps: np.ndarray, queue: np.ndarray) -> int:
     """The first cell in reading order among those farthest from `start`."""
     place = flood(grid, pitch, start, passable, steps, queue) - 1
     best = queue[place]

@@ -17,6 +17,8 @@ Cell = tuple[int, int]
 Size = tuple[int, int]
 Range = tuple[int, int | None]  # None is no upper limit.
 Tiles = tuple[int, ...]  # A set of tile ids.
+Needs = tuple[tuple[str, Range], ...]  # Ranges of earlier statistics.
+ANY: Range = (-FAR, None)
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Finding:
 
     fact: str
     cells: list[Cell] = field(default_factory=list)
-    measured: bool = True  # False while another fault leaves nothing to measure.
+    measured: bool = True  # False where there is nothing to measure yet, mostly because of another fault.
     complete: bool = False  # The fact needs no "a level needs ..." after it.
     blame: str = "each"  # If the criterion is unmet, "each" of the cells is at fault, or their "area", or "none".
 
@@ -68,7 +70,7 @@ class Block:
 
     kernel: ClassVar[str | Callable[..., None]]
     stats: tuple[Stat, ...]
-    needs: tuple[tuple[str, Range], ...] = field(default=(), kw_only=True)
+    needs: Needs = field(default=(), kw_only=True)
 
     def settings(self) -> list[int]:
         """The numbers that `kernel` is given."""
@@ -152,12 +154,26 @@ class Game:
 
     @property
     def start(self) -> tuple[float, ...]:
+        """Each tile's share of a random level."""
         return tuple(tile.share for tile in self.palette)
+
+    def random_tiles(self, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+        return np.searchsorted(np.cumsum(self.start[:-1]), rng.random(shape))
 
     @cached_property
     def stats(self) -> tuple[Stat, ...]:
         """In the order in which they are measured."""
         return tuple(stat for block in self.blocks for stat in block.stats)
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each statistic's place in `stats`."""
+        return {stat.name: number for number, stat in enumerate(self.stats)}
+
+    @cached_property
+    def block_of(self) -> dict[str, Block]:
+        """The block that measures each statistic."""
+        return {stat.name: block for block in self.blocks for stat in block.stats}
 
     @cached_property
     def twins(self) -> tuple[int, ...]:
@@ -177,6 +193,16 @@ EXTENDED: dict[str, Game] = {}  # By name, the games that this program has made 
 def mask(tiles: Iterable[int]) -> int:
     """A set of tiles as the bits of a number, for a block's settings."""
     return sum(1 << tile for tile in set(tiles))
+
+
+def closed(wanted: Range) -> tuple[int, int]:
+    low, high = wanted
+    return low, FAR if high is None else high
+
+
+def within(figure: int, wanted: Range) -> bool:
+    low, high = closed(wanted)
+    return low <= figure <= high
 
 
 def check_size(size: Any) -> Size:

@@ -1,7 +1,5 @@
 """A designer's own game: a TOML file, or the same as plain data inside an agent, an episode or a level."""
 
-import base64
-import io
 import itertools
 import json
 import os
@@ -10,22 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageColor
+from PIL import ImageColor
 
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike, check_version, reading
 from whyrl.levels.blocks import Areas, Count, Distance, Kind, Walk
-from whyrl.levels.drawings import DRAWINGS, PNG_URL, opened
+from whyrl.levels.drawings import DRAWINGS
 from whyrl.levels.entries import Entry, nearest, shown
 from whyrl.levels.game import EMPTY, EXTENDED, FAR, MAX_SIDE, MAX_TILES, WALL, Block, Game, Range, Stat, Tile, Tiles
 from whyrl.levels.games import GAMES, game_named
 from whyrl.levels.nouns import plural
+from whyrl.levels.pictures import PNG_URL, embedded, opened
 from whyrl.levels.text import decoded
 
 VERSION = 1
-MAX_BYTES, MAX_PICTURE_BYTES = 2**20, 16 * 2**20
+MAX_BYTES = 2**20
 MAX_CRITERIA, MAX_STOPS = 32, 12
-PICTURE_SIDE = 128  # Larger pictures are shrunk to this.
 GAME_KEYS = ("name", "size", "tiles", "criteria", "version")
 TILE_KEYS = ("symbol", "colour", "picture", "walkable", "plural", "share")
 WEIGHTS = {"count": 3, "areas": 5, "walk": 1, "distance": 2}  # By block, as in Zelda.
@@ -159,18 +157,9 @@ def _picture(entry: Entry, file: Path | None) -> str:
             return picture
         if file is None or "." not in picture:
             raise WhyrlError(f"it is neither an image file nor one of whyrl's drawings: {', '.join(DRAWINGS)}.")
-        return _embedded(file.parent / picture.replace("\\", "/"))
+        return embedded(file.parent / picture.replace("\\", "/"))
     except WhyrlError as error:
         raise WhyrlError(f"{entry.key('picture')} is {shown(picture)}: {error}") from error
-
-
-def _embedded(path: Path) -> str:
-    with reading(path, "an image", MAX_PICTURE_BYTES) as file, Image.open(file) as source:
-        image = source.convert("RGBA")
-    image.thumbnail((PICTURE_SIDE, PICTURE_SIDE), Image.Resampling.LANCZOS)
-    png = io.BytesIO()
-    Image.frombytes("RGBA", image.size, image.tobytes()).save(png, "png")  # Without the file's metadata.
-    return PNG_URL + base64.b64encode(png.getvalue()).decode()
 
 
 def _many(name: str, entry: Entry) -> str:

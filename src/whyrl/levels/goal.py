@@ -4,7 +4,7 @@ import numpy as np
 
 from whyrl.kernels.jit import kernel
 from whyrl.levels.brief import Brief
-from whyrl.levels.game import FAR
+from whyrl.levels.game import ANY, closed
 from whyrl.levels.measure import Meter, measure, remeasure
 from whyrl.levels.walks import walled, workspace
 
@@ -15,31 +15,18 @@ class Goal:
     It is 0 just when the checklist finds no problem. Unlike the reward, it pays nothing for exceeding a criterion.
     """
 
-    def __init__(self, brief: Brief) -> None:
-        self.brief = brief
-        self.meter = Meter(brief, {*brief.limits, *brief.gains})
+    def __init__(self, brief: Brief, *, hasty: bool = False) -> None:
+        self.meter = Meter(brief, {*brief.limits, *brief.gains}, hasty)
         stats = brief.facts.stats
-        limits = [brief.limits.get(stat.name, (-FAR, None)) for stat in stats]
-        self.ranges = np.array([(low, FAR if high is None else high) for low, high in limits])
+        self.ranges = np.array([closed(brief.limits.get(stat.name, ANY)) for stat in stats])
         self.weights = np.array([max(brief.weights.get(stat.name, stat.weight), 1) for stat in stats], float)
 
-    def skip_early_measures(self) -> None:
-        """From now on, run a block only once the criteria on its needs are met. That spares a solver hopeless work."""
-        self.meter.blocks = self.meter.blocks.copy()
-        needs = self.meter.blocks["needs"]
-        needs[..., 1] = np.maximum(needs[..., 1], self.ranges[needs[..., 0], 0])
-        needs[..., 2] = np.minimum(needs[..., 2], self.ranges[needs[..., 0], 1])
+    def distances(self, stats: np.ndarray, ranges: np.ndarray | None = None) -> np.ndarray:
+        """How far each statistic lies from its range. An episode may have `ranges` of its own."""
+        return np.asarray(np.add(*gaps(stats, self.ranges if ranges is None else ranges)))
 
-    def hurry(self) -> None:
-        """From now on, let solvers give up soon. A level that then has no shortfall really has none."""
-        self.meter.blocks = self.meter.blocks.copy()
-        owners = [block for block in self.brief.facts.blocks for _ in block.stats]
-        for row in self.meter.blocks:
-            row["settings"][: row["setting_count"]] = owners[row["first"]].hasty_settings()
-
-    def shortfall(self, stats: np.ndarray) -> np.ndarray:
-        below, above = gaps(stats, self.ranges)
-        return np.asarray((below + above) @ self.weights)
+    def shortfall(self, stats: np.ndarray, ranges: np.ndarray | None = None) -> np.ndarray:
+        return np.asarray(self.distances(stats, ranges) @ self.weights)
 
     def statistics(self, tiles: np.ndarray) -> np.ndarray:
         """Of one level. Those that no criterion depends on are 0."""
@@ -53,6 +40,14 @@ class Goal:
         columns = tiles.shape[1]
         places = (cells // columns + 1) * (columns + 2) + cells % columns + 1
         return _try_changes(self.meter.blocks, walled(tiles[None])[0], columns + 2, stats, places, new.astype(np.int8))
+
+
+def pinned(brief: Brief, start: np.ndarray) -> Brief:
+    """A goal that depends on the first level, such as Binary's 20 more steps of path, becomes a plain criterion."""
+    if not brief.gains or brief.goal != "criteria":
+        return brief
+    figures = Meter(brief, brief.gains).figures(start)
+    return brief.adjusted({name: (figures[name] + gain, None) for name, gain in brief.gains.items()})
 
 
 def gaps(stats: np.ndarray, ranges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

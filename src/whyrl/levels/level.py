@@ -10,11 +10,12 @@ from whyrl.core.files import PathLike
 from whyrl.levels import files
 from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import Problem, problems
-from whyrl.levels.files.found import Found, Request, UnsupportedLevel, listed
+from whyrl.levels.files.found import Found, Request, UnsupportedLevel
 from whyrl.levels.game import Cell, Game, check_size, is_cell, size_text
 from whyrl.levels.game_file import as_game
 from whyrl.levels.games import game_named
 from whyrl.levels.measure import Meter
+from whyrl.levels.words import abridged
 
 
 class Level:
@@ -74,15 +75,14 @@ class Level:
     def stats(self) -> dict[str, int]:
         """The statistics. For our own games they are gym-pcgrl's, under its names."""
         self.check()
-        stats = self.facts.stats
-        meter = Meter(Brief(self.game, self.tiles.shape), [stat.name for stat in stats if stat.public])
-        figures = meter.statistics(self.tiles[None])[0].tolist()
-        return {stat.name: figure for stat, figure in zip(stats, figures, strict=True) if stat.public}
+        public = [stat.name for stat in self.facts.stats if stat.public]
+        figures = Meter(Brief(self.game, self.tiles.shape), public).figures(self.tiles)
+        return {name: figures[name] for name in public}
 
     def problems(self, criteria: Any = None) -> list[Problem]:
         """The unmet criteria as sentences, each with its `cells`. Empty for a finished level."""
         self.check()
-        return problems(self.tiles, Brief(self.game, self.tiles.shape, criteria or {}))
+        return problems(self.tiles, Brief(self.game, self.tiles.shape).adjusted(criteria))
 
     def save(self, path: PathLike) -> None:
         """Write `.json`, a Tiled map (`.tmx` or `.tmj`), `.csv` or text. The last two keep no position."""
@@ -112,13 +112,15 @@ class Level:
                 raise left_out[1]
         if left_out:
             first = next(iter(left_out.values()))
-            message = f"Left out {len(left_out)} of the levels in {path}: {listed(left_out, 50)}. For example, {first}"
-            warnings.warn(message, stacklevel=2)
+            message = f"Left out {len(left_out)} of the levels in {path}: {abridged(left_out, 50)}."
+            warnings.warn(f"{message} For example, {first}", stacklevel=2)
         return levels
 
     @staticmethod
     def parse(text: str, game: Any = None, *, legend: Any = None) -> "Level":
         """`load`, for the text of a file."""
+        if not isinstance(text, str):
+            raise WhyrlError(f"Level.parse takes text, not {type(text).__name__}. Open a file with Level.load.")
         reading = files.parse(text, _request(game, legend))
         return Level.of(reading.game, reading.level())
 

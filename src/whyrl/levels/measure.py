@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from whyrl.core.errors import WhyrlError
 from whyrl.kernels.jit import OPTIONS, helper, kernel
 from whyrl.levels.brief import Brief
-from whyrl.levels.game import FAR, MAX_TILES, Game, Range, Size
+from whyrl.levels.game import ANY, MAX_TILES, Game, Needs, Size, closed
 from whyrl.levels.walks import walled, workspace
 
 ROOM = 16  # For a block's settings, needs and statistics.
@@ -36,21 +36,27 @@ BLOCK = np.dtype(
 )
 NUMBERS = numba.int64[::1]
 SIGNATURE = numba.void(numba.int8[::1], numba.int64, NUMBERS, numba.int32[:, ::1], NUMBERS)
-Needs = tuple[tuple[tuple[str, Range], ...], ...]
 
 
 class Meter:
     """Measures levels of a brief's game and size. Kernels take its `blocks`.
 
-    With `names`, it runs only the blocks behind those statistics, and the others stay as they are.
+    names: it runs only the blocks behind these statistics, and the others stay as they are.
+    hasty: for search. Solvers give up sooner, and a block is run only once the criteria on its needs are met.
+        A level that then meets every criterion really does.
     """
 
-    def __init__(self, brief: Brief, names: Collection[str] | None = None) -> None:
-        self.brief, self.names = brief, None if names is None else frozenset(names)
-        self.blocks = _table(brief.facts, brief.needs, brief.size, self.names)
+    def __init__(self, brief: Brief, names: Collection[str] | None = None, hasty: bool = False) -> None:
+        self.brief, self.names, self.hasty = brief, frozenset(brief.facts.numbers if names is None else names), hasty
+        needs = tuple(_narrowed(needs, brief) for needs in brief.needs) if hasty else brief.needs
+        self.blocks = _table(brief.facts, needs, brief.size, self.names, hasty)
 
     def __reduce__(self) -> Any:
-        return Meter, (self.brief, self.names)  # The addresses mean nothing in another process.
+        return Meter, (self.brief, self.names, self.hasty)  # The addresses mean nothing in another process.
+
+    def figures(self, tiles: np.ndarray) -> dict[str, int]:
+        """Of one level, by name."""
+        return dict(zip(self.brief.facts.numbers, self.statistics(tiles[None])[0].tolist(), strict=True))
 
     def statistics(self, tiles: np.ndarray) -> np.ndarray:
         """`(levels, statistics)` for tiles `(levels, rows, columns)`."""
@@ -64,15 +70,24 @@ def statistics(brief: Brief, tiles: np.ndarray) -> np.ndarray:
     return Meter(brief.resized(tiles.shape[1:])).statistics(tiles)
 
 
+def _narrowed(needs: Needs, brief: Brief) -> Needs:
+    narrowed = []
+    for name, needed in needs:
+        lows, highs = zip(closed(needed), closed(brief.limits.get(name, ANY)), strict=True)
+        narrowed.append((name, (max(lows), min(highs))))
+    return tuple(narrowed)
+
+
 @lru_cache(maxsize=256)
-def _table(game: Game, needs: Needs, size: Size, names: frozenset[str] | None) -> np.ndarray:
-    numbers = {stat.name: number for number, stat in enumerate(game.stats)}
-    wanted, rows = set(numbers if names is None else names), []
+def _table(game: Game, needs: tuple[Needs, ...], size: Size, names: frozenset[str], hasty: bool) -> np.ndarray:
+    """From the last block to the first, since a block that is run makes those that it needs run too."""
+    numbers, wanted, rows = game.numbers, set(names), []
     for block, needed in reversed(list(zip(game.blocks, needs, strict=True))):
         if wanted.isdisjoint(stat.name for stat in block.stats):
             continue
         wanted.update(name for name, _ in needed)
-        settings, roles = block.settings(), [block.role(tile) for tile in range(len(game.tiles))]
+        settings = block.hasty_settings() if hasty else block.settings()
+        roles = [block.role(tile) for tile in range(len(game.tiles))]
         if max(len(settings), len(needed), len(block.stats)) > ROOM:
             raise WhyrlError(f"{type(block).__name__} has more than {ROOM} settings, needs or statistics.")
         row = np.zeros((), BLOCK)
@@ -81,8 +96,8 @@ def _table(game: Game, needs: Needs, size: Size, names: frozenset[str] | None) -
         row["end"] = row["first"] + len(block.stats)
         row["setting_count"], row["need_count"] = len(settings), len(needed)
         row["settings"][: len(settings)] = settings
-        for place, (name, (low, high)) in enumerate(needed):
-            row["needs"][place] = numbers[name], low, FAR if high is None else high
+        for place, (name, span) in enumerate(needed):
+            row["needs"][place] = numbers[name], *closed(span)
         row["idle"][: len(block.stats)] = block.idle(size)
         row["roles"][: len(roles)] = [roles.index(role) for role in roles]
         rows.append(row)

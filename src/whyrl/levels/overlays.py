@@ -11,10 +11,10 @@ import numpy as np
 from whyrl.kernels.jit import kernel
 from whyrl.levels.blocks import Areas, Distance, LongestPath, Walk
 from whyrl.levels.cuts import pieces
-from whyrl.levels.figures import farthest
+from whyrl.levels.figures import two_sweeps
 from whyrl.levels.game import Block, Game, Tiles, mask
 from whyrl.levels.goal import gaps
-from whyrl.levels.walks import UNREACHED, among, clear, flood, walled
+from whyrl.levels.walks import UNREACHED, among, clear, flood, walled, workspace
 
 HALF_GAP = 8  # A statistic this far from its range is shown as 0.5.
 
@@ -59,7 +59,7 @@ def channel_count(game: Game) -> int:
 def _overlays(game: Game, tiles: np.ndarray, ranges: np.ndarray) -> Iterator[np.ndarray]:
     grids, pitch = walled(tiles), tiles.shape[2] + 2
     for block in game.blocks:
-        wanted = ranges[:, game.stats.index(block.stats[0])]
+        wanted = ranges[:, game.numbers[block.stats[0].name]]
         for plane in _draw(block, grids, pitch, wanted):
             yield plane.reshape(len(tiles), -1, pitch)[:, 1:-1, 1:-1]
 
@@ -149,19 +149,9 @@ def _strays(grids: np.ndarray, pitch: int, passable: int) -> np.ndarray:
 
 @kernel
 def _path_ends(grids: np.ndarray, pitch: int, passable: int) -> np.ndarray:
-    """`(2, levels, cells)`: the two ends of the longest path that two sweeps of each area find."""
-    ends = np.zeros((2, *grids.shape), np.bool_)
-    first, second, queue = np.empty((3, grids.shape[1]), np.int32)
+    """`(2, levels, cells)`: the two ends of the longest path."""
+    ends, work = np.zeros((2, *grids.shape), np.bool_), workspace(grids.shape[1])
     for n in range(len(grids)):
-        clear(first)
-        clear(second)
-        longest = -1
-        for cell in range(grids.shape[1]):
-            if first[cell] == UNREACHED and among(grids[n, cell], passable):
-                start = farthest(grids[n], pitch, cell, passable, first, queue)
-                end = farthest(grids[n], pitch, start, passable, second, queue)
-                if second[end] > longest:
-                    longest = second[end]
-                    ends[:, n] = False
-                    ends[0, n, start] = ends[1, n, end] = True
+        _, start, end = two_sweeps(grids[n], pitch, passable, work)
+        ends[0, n, start] = ends[1, n, end] = start > 0
     return ends

@@ -11,11 +11,12 @@ from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.kernels.jit import kernel
 from whyrl.levels import overlays
 from whyrl.levels.brief import Brief
-from whyrl.levels.game import MAX_SIDE, Cell, check_size
+from whyrl.levels.game import MAX_SIDE, Cell, check_size, size_text
 from whyrl.levels.games import REPRESENTATIONS, WALL, env_id, find_env
-from whyrl.levels.goal import Goal
-from whyrl.levels.level import Level, size_text
+from whyrl.levels.goal import Goal, pinned
+from whyrl.levels.level import Level
 from whyrl.levels.locks import cells_of, read_locks
+from whyrl.levels.stepping import NARROW, TURTLE, WIDE
 
 CONTROLLABLE = "controllable"
 MOVES = ("move left", "move right", "move up", "move down")
@@ -40,9 +41,10 @@ class Representation:
         if self.controllable and self.rules.goal != "criteria":
             raise WhyrlError(f"A controllable generator works to criteria, not to goal={self.rules.goal!r}.")
         window = self.rules.size if self.wide else self.window or (self.rules.facts.crop,) * 2
-        object.__setattr__(self, "window", tuple(int(side) for side in window))
-        for side in self.window:
-            whole_number("A side of the agent's window", side, 1, 3 * MAX_SIDE)
+        if np.shape(window) != (2,):
+            raise WhyrlError(f"The agent's window is (rows, columns), not {window!r}.")
+        sides = tuple(whole_number("A side of the agent's window", side, 1, 3 * MAX_SIDE) for side in window)
+        object.__setattr__(self, "window", sides)
 
     @property
     def controllable(self) -> bool:
@@ -52,6 +54,11 @@ class Representation:
     def wide(self) -> bool:
         """Whether it has no cursor, and may write anywhere."""
         return self.representation in ("wide", CONTROLLABLE)
+
+    @property
+    def acting(self) -> int:
+        """How `levels.stepping` reads its actions."""
+        return {"narrow": NARROW, "turtle": TURTLE}.get(self.representation, WIDE)
 
     @property
     def env_id(self) -> str:
@@ -101,11 +108,9 @@ class Representation:
         return replace(self, rules=self.rules.adjusted(criteria), locked=locked)
 
     def starting_from(self, tiles: np.ndarray) -> "Representation":
-        """A goal that depends on the start, such as Binary's 20 more steps of path, becomes a plain criterion."""
-        if not self.rules.gains or self.rules.goal != "criteria":
-            return self
-        stats = dict(zip((stat.name for stat in self.rules.facts.stats), self.goal.statistics(tiles), strict=True))
-        return self.asked({name: (stats[name] + gain, None) for name, gain in self.rules.gains.items()})
+        """This view, with its goal `pinned` to that first level."""
+        rules = pinned(self.rules, tiles)
+        return self if rules is self.rules else replace(self, rules=rules)
 
     def resized(self, size: Any) -> "Representation":
         rules = self.rules.resized(check_size(size))

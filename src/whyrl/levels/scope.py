@@ -1,5 +1,6 @@
 """The sizes and criteria that a generator was trained for."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -9,7 +10,7 @@ import numpy as np
 from whyrl.levels.blocks import Areas, Difference
 from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import range_text
-from whyrl.levels.game import Range, Size, check_size, size_text
+from whyrl.levels.game import MAX_SIDE, Range, Size, check_size, size_text
 
 AS_GIVEN = 0.3  # How often a criterion that may vary is left as it is.
 
@@ -42,15 +43,15 @@ class Scope:
     def around(cls, brief: Brief) -> Self:
         """Sides from 3/4 to 3/2 of the brief's, and numbers and lengths from half to twice its own."""
         rows, columns = brief.size
-        blocks = {stat.name: block for block in brief.facts.blocks for stat in block.stats}
         wanted = {**{name: (gain, None) for name, gain in brief.gains.items()}, **brief.ranges}
         spans = {}
         for name, (low, high) in wanted.items():
             most = max(low, high or 0)
-            if most > 1 and not isinstance(blocks[name], Areas | Difference):
+            if most > 1 and not isinstance(brief.facts.block_of[name], Areas | Difference):
                 spans[name] = Span(low // 2, 2 * most, 1.5 * most / (rows * columns))
-        smallest = -(-3 * rows // 4), -(-3 * columns // 4)
-        return cls(brief, smallest, (3 * rows // 2, 3 * columns // 2), spans)
+        smallest = math.ceil(0.75 * rows), math.ceil(0.75 * columns)
+        largest = min(3 * rows // 2, MAX_SIDE), min(3 * columns // 2, MAX_SIDE)
+        return cls(brief, smallest, largest, spans)
 
     def sizes(self, count: int, rng: np.random.Generator) -> list[Size]:
         """Spread from the smallest to the largest, with more of the small ones, which teach as much for less."""

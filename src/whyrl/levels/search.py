@@ -55,8 +55,7 @@ class Draft(NamedTuple):
 
 class Search:
     def __init__(self, tiles: np.ndarray, brief: Brief, locks: np.ndarray, seed: int = 0) -> None:
-        self.goal, self.rng = Goal(brief), np.random.default_rng(seed)
-        self.goal.skip_early_measures()
+        self.brief, self.goal, self.rng = brief, Goal(brief), np.random.default_rng(seed)
         self.start = self._draft(tiles.astype(np.int8))
         self.proposals = Proposals(brief.facts, locks, self.rng)
         self._effort = self._deadline = 0.0  # What is left to spend, and the CPU time by which to stop.
@@ -73,7 +72,7 @@ class Search:
         self._effort, self._deadline = EFFORT * scale, began + SECONDS * scale / 3
         plenty = 0.6 * self._effort
         found = {tiles.tobytes(): tiles for tiles in self._one_edit_away(count)}
-        self.goal.hurry()  # A level that is quick to solve will do, unless the designer's own was all but finished.
+        self.goal = Goal(self.brief, hasty=True)  # Beyond one edit, a level that is quick to solve will do.
         self.start = self._draft(self.start.tiles)
         descents = 20 * spare * count if len(found) < count else 0
         for descent in range(descents):

@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
-from whyrl.levels.drawings import DRAWINGS, FLOOR, INK, WHITE, ZOOM, Pen, opened
+from whyrl.levels.drawings import DRAWINGS, FLOOR, INK, WHITE, ZOOM, Pen
 from whyrl.levels.game import EMPTY, WALL, Game, Tile
 from whyrl.levels.games import game_named
+from whyrl.levels.pictures import opened
 
 STONE = "#8e99ad"
 GOLDEN = 0.381966  # Hues this far apart stay distinct for longest.

@@ -1,7 +1,10 @@
 """Tiles and changes, as a designer would name them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
+from whyrl.core.phrases import listed
 from whyrl.levels.game import EMPTY, Cell, Game
 from whyrl.levels.nouns import indefinite
 
@@ -31,6 +34,12 @@ def errand_text(game: Game, tiles: np.ndarray, cell: Cell, new: int) -> str:
 
 def _to_tile(game: Game, old: str, new: int) -> str:
     return f"erase {old}" if new == EMPTY else f"replace {old} with {indefinite(game.words[new])}"
+
+
+def abridged(items: Iterable[object], most: int = 8) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    return listed(words if len(words) <= most else [*words[:most], f"{len(words) - most:,} more"])
 
 
 def clause(sentence: str) -> str:

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from whyrl.core.reason import Part, Reason
 from whyrl.levels.checklist import Check, checklist
 from whyrl.levels.game import EMPTY, WALL, Cell
-from whyrl.levels.goal import gaps
 from whyrl.levels.level import Level
+from whyrl.levels.locks import cells_of
 from whyrl.levels.nouns import indefinite
 from whyrl.levels.words import change_text, clause, errand_text, percent, place_text, tile_text
 from whyrl.methods.query import Arrays, Query
@@ -101,8 +102,9 @@ class Intent:
         changed = _edited(self.tiles, self.cell, self.new)
         after = {check.criterion: check for check in checklist(changed, self.view.rules)}
         nearer = self._distances(changed) < self._distances(self.tiles)
-        deciding = dict(zip((stat.name for stat in self.game.stats), nearer, strict=True))
-        helped = next((check for check in self.faults if deciding[self.view.rules.tested_on[check.criterion]]), None)
+        mendable = (check for check in self.faults if check.measured)
+        deciding = {criterion: self.game.numbers[name] for criterion, name in self.view.rules.tested_on.items()}
+        helped = next((check for check in mendable if nearer[deciding[check.criterion]]), None)
         broken = [after[check.criterion] for check in self.checks if _worsens(check, after[check.criterion])]
         harm = clause(max(broken, key=lambda check: check.measured).sentence) if broken else ""
         if helped is None:
@@ -111,11 +113,11 @@ class Intent:
         if all(check.met for check in after.values()):
             return helped, "That finishes the level."
         now = after[helped.criterion]
-        gain = "That meets this criterion" if now.met else f"That takes it from {helped.figure} to {now.figure}"
+        gain = "That meets this criterion" if now.met else f"After that, {clause(now.fact)}"
         return helped, f"{gain}, but then {harm}." if harm else f"{gain}."
 
     def _distances(self, tiles: np.ndarray) -> np.ndarray:
-        return np.add(*gaps(self.view.goal.statistics(tiles), self.view.goal.ranges))
+        return self.view.goal.distances(self.view.goal.statistics(tiles))
 
     def _with_dependence(self, sentence: str, helped: Check | None) -> Reason:
         """Name the one other tile without which the change is at most half as likely, if those tried hold one."""
@@ -159,19 +161,18 @@ class Intent:
 
         An edit that makes a new fault, such as erasing the only player, would distract the agent and explain nothing.
         """
-        every = np.argwhere(np.ones(self.tiles.shape, bool))
-        distance = np.abs(every - self.cell).max(1)
-        things = self.tiles.ravel() > WALL
-        concerned = np.zeros(self.tiles.shape, bool)
-        for cell in helped.cells if helped else ():
-            concerned[cell] = True
-        order = np.lexsort((distance, distance > 1, ~(concerned.ravel() & things)))
-        order = order[((distance == 1) | things)[order] & (distance[order] > 0)][: 4 * CANDIDATES, None]
+        things, at_fault = self.tiles > WALL, set(helped.cells if helped else ())
+        rows, columns = np.indices(self.tiles.shape)
+        distance = np.maximum(abs(rows - self.cell[0]), abs(columns - self.cell[1]))
+        cells = cells_of((distance == 1) | (things & (distance > 1)))
+        cells.sort(key=lambda cell: (not (things[cell] and cell in at_fault), distance[cell]))
+        cells = cells[: 4 * CANDIDATES]
+        places = np.array([np.ravel_multi_index(cell, self.tiles.shape) for cell in cells], int)[:, None]
+        new = np.array([_stand_in(self.tiles, cell) for cell in cells], int)[:, None]
         goal = self.view.goal
         stats = goal.statistics(self.tiles)
-        after = goal.after(self.tiles, stats, order, np.where(self.tiles.flat[order] == EMPTY, WALL, EMPTY))
-        harmless = (np.add(*gaps(after, goal.ranges)) <= np.add(*gaps(stats, goal.ranges))).all(1)
-        return [(row, column) for row, column in every[order[harmless, 0]][:CANDIDATES].tolist()]
+        harmless = (goal.distances(goal.after(self.tiles, stats, places, new)) <= goal.distances(stats)).all(1)
+        return list(compress(cells, harmless))[:CANDIDATES]
 
 
 def _roughly(number: float) -> str:

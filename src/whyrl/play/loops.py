@@ -1,4 +1,4 @@
-"""The one loop detector."""
+"""Greedy play that goes round in circles."""
 
 from typing import Any
 

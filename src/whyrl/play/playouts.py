@@ -61,10 +61,9 @@ def play_out(
     steps: int | None = None,
     on_edit: OnEdit | None = None,
 ) -> Playout:
-    playout, (player, _) = (
-        Playout(boards, rng, on_edit, greedy=greedy),
-        agent.meet(Tiles.of(boards.view).episode([boards.level(0)])),
-    )
+    """Play every board to its end, or for so many `steps`."""
+    player, _ = agent.meet(Tiles.of(boards.view).episode([boards.level(0)]))
+    playout = Playout(boards, rng, on_edit, greedy=greedy)
     habit = Habit(player.actions, rng, greedy, epsilon=0)
     deque(islice(rollout(player, playout, habit), steps or boards.max_steps), maxlen=0)
     return playout

@@ -13,7 +13,7 @@ from whyrl.levels.locks import cells_of
 from whyrl.levels.representation import Representation
 from whyrl.levels.scope import Scope
 from whyrl.levels.search import Search
-from whyrl.levels.words import clause, tile_text
+from whyrl.levels.words import abridged, clause, tile_text
 from whyrl.play.foresight import Foresight
 from whyrl.sensors import Tiles
 
@@ -104,8 +104,7 @@ def _locked_fault(view: Representation, level: Level) -> list[str]:
 
 
 def _named(level: Level, cells: list[Cell]) -> str:
-    named = " and ".join(tile_text(level.facts, level.tiles, cell) for cell in cells[:NAMED_LOCKS])
-    return f"{named} and {len(cells) - NAMED_LOCKS} more" if len(cells) > NAMED_LOCKS else named
+    return abridged((tile_text(level.facts, level.tiles, cell) for cell in cells), NAMED_LOCKS)
 
 
 def _drawn_to_locks(player: Player, view: Representation, level: Level) -> list[str]:

@@ -2,15 +2,12 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from whyrl.levels.batch import LevelBatch
-from whyrl.levels.files import MAX_BYTES
-from whyrl.levels.game import MAX_SIDE
-from whyrl.levels.representation import Representation
+from whyrl.levels.files.found import MAX_BYTES
+from whyrl.levels.game import MAX_SIDE, check_size
 from whyrl.show.pages import LOOK, tile_art
 from whyrl.studio import answers, transfer, words
 from whyrl.studio.catalogue import Catalogue, edition, view_of
@@ -66,9 +63,11 @@ class Desk:
 
     def random(self, data: Data) -> Data:
         brief = own_brief(*self.catalogue.chosen(data))
-        sized = replace(brief, size=data.get("size", brief.size))
-        (tiles,) = LevelBatch(Representation(sized, "wide"), 1, 1).random_tiles(1, self.rng, first=True)
-        return {"tiles": tiles.tolist(), "position": self.rng.integers(sized.size).tolist()}
+        size = check_size(data.get("size", brief.size))
+        return {
+            "tiles": brief.facts.random_tiles(size, self.rng).tolist(),
+            "position": self.rng.integers(size).tolist(),
+        }
 
     def open(self, data: Data) -> Data:
         return transfer.open_level(own_brief(*self.catalogue.chosen(data)), data)

@@ -10,11 +10,11 @@ from whyrl.agent.agent import Agent
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.levels.brief import Brief
-from whyrl.levels.edits import NO_TILE, WIDE, decode
 from whyrl.levels.game import Cell, Game
-from whyrl.levels.games import REPRESENTATIONS
+from whyrl.levels.goal import pinned
 from whyrl.levels.level import Level
 from whyrl.levels.representation import Representation
+from whyrl.levels.stepping import NO_TILE, decode
 from whyrl.sensors import Tiles
 from whyrl.studio.catalogue import view_of
 
@@ -46,11 +46,8 @@ class Draft:
             raise WhyrlError(f"locks must be a list of cell numbers below {level.tiles.size}.")
         locks = np.zeros(level.tiles.shape, bool)
         locks.flat[cells] = True
-        criteria = data.get("criteria") or {}
-        if not isinstance(criteria, dict):
-            raise WhyrlError("criteria must give [least, most] by name.")
-        asked = own_brief(game, agent).resized(level.tiles.shape).adjusted(criteria)
-        brief = Representation(asked, "wide").starting_from(level.tiles).rules
+        asked = own_brief(game, agent).resized(level.tiles.shape).adjusted(data.get("criteria"))
+        brief = pinned(asked, level.tiles)
         if agent and view_of(agent).wide:
             level.position = None
         elif agent:
@@ -79,9 +76,8 @@ class Draft:
 
     def effect(self, action: int) -> tuple[Cell, int]:
         """Where the action leaves the agent, and the tile that it writes there, if any."""
-        kind = WIDE if self.view.wide else REPRESENTATIONS.index(self.view.representation)
         (row, column), (rows, columns) = self.level.position or (0, 0), self.level.tiles.shape
-        row, column, tile = decode(kind, action, row, column, rows, columns, len(self.brief.facts.tiles))
+        row, column, tile = decode(self.view.acting, action, row, column, rows, columns, len(self.brief.facts.tiles))
         return (row, column), tile
 
     def changes(self, action: int) -> bool:

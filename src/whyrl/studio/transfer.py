@@ -10,7 +10,7 @@ from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.core.files import check_size
 from whyrl.levels import files
 from whyrl.levels.brief import Brief
-from whyrl.levels.files.found import MAX_LEVELS, UnknownTiles
+from whyrl.levels.files.found import MAX_BYTES, MAX_LEVELS, UnknownTiles
 from whyrl.levels.level import Level
 from whyrl.levels.locks import cells_of
 from whyrl.levels.text import decoded
@@ -38,7 +38,7 @@ def open_level(brief: Brief, data: Data) -> Data:
         return decoded(contents[wanted])
 
     try:
-        check_size("it", len(contents[name]), files.MAX_BYTES)
+        check_size("it", len(contents[name]), MAX_BYTES)
         request = files.Request(brief.facts, brief.size, data.get("legend") or {}, beside)
         reading = files.parse(files.text_of(contents[name]), request)
         answer["titles"] = [entry.title for entry in reading.entries]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from whyrl.levels.edits import NO_TILE
 from whyrl.levels.game import EMPTY
 from whyrl.levels.nouns import indefinite
+from whyrl.levels.stepping import NO_TILE
 from whyrl.levels.words import change_text, tile_text
 from whyrl.methods.table import METHODS
 from whyrl.studio.draft import Draft

@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from whyrl.core.errors import WhyrlError
-from whyrl.core.files import PathLike, atomic, reading
-from whyrl.levels.files import grid, ldtk, own, sheet, tiled, tmx
-from whyrl.levels.files.found import Entry, Found, Reading, Request, is_walled, structure
+from whyrl.core.files import PathLike, atomic, check_size, reading
+from whyrl.levels.files import grid, ldtk, own, sheet, tiled, tiled_export, tmx
+from whyrl.levels.files.found import MAX_BYTES, MAX_LINES, Entry, Found, Reading, Request, check_count, is_walled
 from whyrl.levels.files.spelling import Spelling
 from whyrl.levels.game import Game, Size, size_text
 from whyrl.levels.text import decoded
 
-MAX_BYTES, MAX_LINES = 8 * 2**20, 200_000
 SUFFIXES = (".txt", ".csv", ".json", ".tmx", ".tmj")
+NOT_WRITTEN = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".xlsx", ".xls", ".ldtk")  # Text would break these.
 SIZE_LINE = re.compile(r"\W*whyrl level of (\d{1,3})x(\d{1,3})\W*")
 OTHER_FILES = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook, such as .xlsx, or another packed file. Save the sheet as CSV UTF-8",
@@ -64,10 +64,10 @@ def text_of(data: bytes) -> str:
 
 
 def parse(text: str, request: Request) -> Reading:
+    check_size("it", len(text), MAX_BYTES)
     text = text.removeprefix("\ufeff")
     if re.match(r"\s*<(\?xml|!--|!DOCTYPE|[a-z]{3,}[\s>])", text):
-        with structure("Tiled map"):
-            return tiled.read(tmx.parse(text), request)
+        return tiled.read(tmx.parse(text), request)
     if re.match(r"\s*[{\[]", text) and not _is_all_symbols(text, request):
         return _parse_json(text, request)
     return _parse_lines(text.splitlines(), request)
@@ -86,16 +86,14 @@ def _parse_json(text: str, request: Request) -> Reading:
         raise WhyrlError(f"it is not valid JSON ({error}).") from error
     keys = data.keys() if isinstance(data, dict) else set()
     if "tilewidth" in keys:
-        with structure("Tiled map"):
-            return tiled.read(data, request)
+        return tiled.read(data, request)
     if keys & {"jsonVersion", "layerInstances"}:
         return ldtk.read(data, request)
     return own.read(data, request)
 
 
 def _parse_lines(lines: list[str], request: Request) -> Reading:
-    if len(lines) > MAX_LINES:
-        raise WhyrlError(f"it has {len(lines):,} lines, over the limit of {MAX_LINES:,}. Split it.")
+    check_count(len(lines), "lines", MAX_LINES)
     game = request.game_of()
     spelling = Spelling(game, request.legend)
     if lines and (stated := SIZE_LINE.fullmatch(lines[0])):
@@ -119,10 +117,12 @@ def _as_we_wrote_it(lines: list[str], size: Size, game: Game) -> Found | None:
 def contents(game: Game, found: Found, name: str) -> dict[str, bytes]:
     """By name, the files that hold a level: one in the format of `name`'s suffix, and a Tiled map's tileset."""
     suffix = Path(name).suffix.lower()
+    if suffix in NOT_WRITTEN:
+        raise WhyrlError(f"Cannot write {name}: whyrl saves no level as {suffix}. Use one of {', '.join(SUFFIXES)}.")
     if suffix in (".tmx", ".tmj"):
-        data = tiled.as_map(game, found)
+        data = tiled_export.as_map(game, found)
         text = tmx.as_text(data) if suffix == ".tmx" else f"{json.dumps(data)}\n"
-        return {tiled.tileset_name(game): tiled.tileset_image(game), name: text.encode()}
+        return {tiled_export.tileset_name(game): tiled_export.tileset_image(game), name: text.encode()}
     if suffix == ".json":
         return {name: own.as_text(game, found).encode()}
     text = sheet.as_text(game, found.tiles) if suffix == ".csv" else f"{grid.as_text(game, found.tiles)}\n"

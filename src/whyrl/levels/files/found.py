@@ -1,7 +1,7 @@
 """What a reader is given, and what it found."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +13,7 @@ from whyrl.levels.entries import shown
 from whyrl.levels.game import WALL, Cell, Game, Size, size_text
 from whyrl.levels.games import GAMES
 
-MAX_LEVELS = 10_000
+MAX_BYTES, MAX_LINES, MAX_LEVELS = 8 * 2**20, 200_000, 10_000  # Of one file.
 
 
 class UnsupportedLevel(WhyrlError):
@@ -91,8 +91,7 @@ class Reading:
     def __post_init__(self) -> None:
         if not self.entries:
             raise WhyrlError("it holds no rows of tiles.")
-        if len(self.entries) > MAX_LEVELS:
-            raise WhyrlError(f"it holds {len(self.entries):,} levels, over the limit of {MAX_LEVELS:,}. Split it.")
+        check_count(len(self.entries), "levels", MAX_LEVELS)
 
     def level(self, number: int | None = None) -> Found:
         """The level with this number, from 1, or the only one."""
@@ -107,7 +106,9 @@ class Reading:
         try:
             return self.entries[(number or 1) - 1].make()
         except WhyrlError as error:
-            raise prefixed(f"in level {number}, " if count > 1 else "", error) from None
+            if count > 1:
+                error.args = (f"in level {number}, {error}",)  # It keeps its class, which callers go by.
+            raise
 
     def summary(self, found: Found, number: int | None = None) -> str:
         """What was read, as what, and what was skipped or changed."""
@@ -128,23 +129,11 @@ def structure(kind: str) -> Iterator[None]:
         raise WhyrlError(f"it is a damaged {kind} ({type(error).__name__}: {str(error)[:120]}).") from error
 
 
-def prefixed(words: str, error: WhyrlError) -> WhyrlError:
-    """The same error, of the same class, with more said first."""
-    error.args = (f"{words}{error}",)
-    return error
+def check_count(count: int, things: str, most: int) -> None:
+    if count > most:
+        raise WhyrlError(f"it holds {count:,} {things}, over the limit of {most:,}. Split it.")
 
 
 def is_walled(tiles: np.ndarray) -> bool:
     edges = np.concatenate([tiles[0], tiles[-1], tiles[:, 0], tiles[:, -1]])
     return min(tiles.shape) > 2 and bool((edges == WALL).all())
-
-
-def place(cell: Sequence[int]) -> str:
-    return f"row {cell[0] + 1}, column {cell[1] + 1}"
-
-
-def listed(items: Iterable[Any], most: int = 8) -> str:
-    words = [str(item) for item in items]
-    if len(words) > most:
-        return f"{', '.join(words[:most])} and {len(words) - most:,} more"
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)

@@ -1,107 +1,120 @@
 """A level painted layer on layer, as editors keep it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError
 from whyrl.levels.entries import shown
-from whyrl.levels.files.found import Found, UnknownTiles, listed, place
+from whyrl.levels.files.found import Found, UnknownTiles
 from whyrl.levels.files.spelling import NOTHING, Spelling, check_sides
 from whyrl.levels.game import EMPTY, WALL, Cell, Size, is_cell
+from whyrl.levels.locks import cells_of
+from whyrl.levels.words import abridged, place_text
 
 MAX_CELLS = 2**20  # Over all layers and objects.
-TOO_MANY = f"its layers have over {MAX_CELLS:,} cells in all. Hide or merge some."
+Names = Sequence[Any]  # All that a tile is called in a file. The last is what a refusal asks a legend for.
 
 
-class Box(NamedTuple):
-    """Where an object lies, in cells."""
+class Extent(NamedTuple):
+    """Where an object lies along one axis, in cells. It is held by the point that is `pivot` of the way along it."""
 
-    top: float
-    left: float
-    height: float
-    width: float
+    start: float
+    length: float
+    pivot: float = 0.5
 
     @property
-    def middle(self) -> Cell:
-        return math.floor(self.top + self.height / 2), math.floor(self.left + self.width / 2)
+    def held(self) -> int:
+        """Where it would lie if it shrank to one cell around its pivot."""
+        side = min(self.length, 1)
+        return math.floor(self.start + self.pivot * (self.length - side) + side / 2)
 
-    def covered(self, size: tuple[int, ...]) -> list[Cell]:
-        """The cells whose middles it covers. A thin box covers those along its own middle."""
-        rows = _along(self.top, self.height, size[0]) or [self.middle[0]]
-        columns = _along(self.left, self.width, size[1]) or [self.middle[1]]
-        return [(row, column) for row in rows for column in columns]
+    @property
+    def covered(self) -> slice:
+        """The cells whose middles it covers, or if it is too thin for that, the one that it is held by."""
+        first, end = math.ceil(self.start - 0.5), math.ceil(self.start + self.length - 0.5)
+        return slice(max(first, 0), end) if first < end else slice(self.held, self.held + 1)
 
 
-def _along(start: float, length: float, count: int) -> range:
-    return range(max(math.ceil(start - 0.5), 0), min(math.ceil(start + length - 0.5), count))
+Box = tuple[Extent, Extent]  # Down, and across.
+
+
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise WhyrlError(f"its layers and objects have over {MAX_CELLS:,} cells in all. Merge or delete some.")
 
 
 class Canvas:
-    """Starts as floor. A tile is known by any of its names, of which the last is its number in the file."""
+    """It notes whatever is skipped or painted over, and refuses at the end if any tile was unknown."""
 
     def __init__(self, size: Size, spelling: Spelling) -> None:
         check_sides(*size)
-        self.tiles, self.spelling = np.full(size, EMPTY), spelling
+        self.spelling = spelling
         self.notes: list[str] = []
+        self._tiles, self._hidden = np.full(size, NOTHING, np.int8), np.zeros(size, bool)
         self._unknown: dict[Any, str] = {}
-        self._covered: list[Cell] = []
         self._skipped: list[str] = []
         self._shrunk: list[str] = []
-        self._bare = np.ones(size, bool)
-        self._strokes = 0
+        self._painted = 0
 
-    def paint(self, cell: Cell, names: Sequence[Any]) -> None:
-        self._strokes += 1
-        if self._strokes > MAX_CELLS:
-            raise WhyrlError(TOO_MANY)
-        tile = self.spelling.by_name(*names)
-        if tile is None:
-            label = next((name for name in names if name and isinstance(name, str)), None)
-            self._unknown[names[-1]] = f"{names[-1]} ({shown(label)})" if label else str(names[-1])
-        elif tile != NOTHING:
-            if self.tiles[cell] not in (EMPTY, tile):
-                self._covered.append(cell)
-            self.tiles[cell], self._bare[cell] = tile, False
+    def paint(self, cells: np.ndarray, numbers: np.ndarray, names_of: Callable[[int], Names]) -> None:
+        """A layer's tiles, by their `numbers` in the file. `cells` is `(tiles, 2)`."""
+        kinds, which = np.unique(numbers, return_inverse=True)
+        tiles = np.array([self._tile(names_of(number)) for number in kinds.tolist()], np.int8)
+        self._lay(tuple(cells.T), tiles[which])
 
-    def put_object(self, box: Box | None, names: Sequence[Any]) -> None:
+    def put_object(self, box: Box | None, names: Names) -> None:
         """A wall fills its box, and any other tile is one thing, however large its picture.
 
         Editors also keep objects that are no part of the grid, so a strange one is only skipped.
         """
-        name, tile = next(filter(None, names), "with no name"), self.spelling.by_name(*names)
-        if box is None or tile is None or not is_cell(box.middle, self.tiles.shape):
+        name, tile = next(filter(None, names), None), self.spelling.by_name(*names)
+        if box is None or tile is None or not is_cell(cell := (box[0].held, box[1].held), self._tiles.shape):
             self.skip("the object", name)
             return
-        cells = box.covered(self.tiles.shape)
-        if len(cells) > 1 and tile not in (WALL, NOTHING):
+        covered = box[0].covered, box[1].covered
+        if tile not in (WALL, NOTHING) and self._tiles[covered].size > 1:
             self._shrunk.append(shown(name))
-        for cell in cells if tile == WALL else [box.middle]:
-            self.paint(cell, names)
+        self._lay(covered if tile == WALL else cell, tile)
 
     def skip(self, what: str, name: Any) -> None:
-        self._skipped.append(f"{what} {name}" if name == "with no name" else f"{what} {shown(name)}")
+        self._skipped.append(f"{what} {shown(name) if name else 'with no name'}")
+
+    def _tile(self, names: Names) -> int:
+        tile = self.spelling.by_name(*names)
+        if tile is None:
+            *labels, key = filter(None, names)
+            self._unknown[key] = f"{key} ({shown(labels[0])})" if labels else str(key)
+        return NOTHING if tile is None else tile
+
+    def _lay(self, where: Cell | tuple[Any, ...], new: np.ndarray | int) -> None:
+        old = self._tiles[where]
+        self._painted += old.size
+        check_cells(self._painted)
+        laid = np.where(new == NOTHING, old, new)
+        self._hidden[where] |= (old > EMPTY) & (old != laid)
+        self._tiles[where] = laid
 
     def finish(self, form: str, advice: str) -> Found:
+        game, notes = self.spelling.game, list(self.notes)
         if self._unknown:
-            keys, game = sorted(self._unknown), self.spelling.game
+            keys = sorted(self._unknown)
             raise UnknownTiles(
-                f"it is {form}, and these of its tiles are unknown: {listed(self._unknown[key] for key in keys)}. "
-                f"{' '.join([*self.notes, advice])} ({', '.join(game.words)}), or give a legend such as "
-                f"{keys[0]}={game.words[1]}.",
+                f"it is {form}, and these of its tiles are unknown: {abridged(self._unknown[key] for key in keys)}. "
+                f"{' '.join([*notes, advice])} ({', '.join(game.words)}), or give a legend such as "
+                f"{keys[0]}={game.words[WALL]}.",
                 [str(key) for key in keys],
             )
-        notes = list(self.notes)
         if self._skipped:
-            notes.append(f"Skipped {listed(dict.fromkeys(self._skipped))}.")
+            notes.append(f"Skipped {abridged(dict.fromkeys(self._skipped))}.")
         if self._shrunk:
-            notes.append(
-                f"These objects span several cells, and each was put on its middle one: {listed(self._shrunk)}."
-            )
-        if self._bare.any():
-            notes.append(f"Cells with no tile became {self.spelling.game.words[EMPTY]}.")
-        if self._covered:
-            notes.append(f"An upper layer hides another tile at {listed((f'({place(c)})' for c in self._covered), 3)}.")
-        return Found(self.tiles, notes=notes)
+            shrunk = abridged(dict.fromkeys(self._shrunk))
+            notes.append(f"These objects span several cells, and each was put on just one: {shrunk}.")
+        if (self._tiles == NOTHING).any():
+            notes.append(f"Cells with no tile became {game.words[EMPTY]}.")
+        if self._hidden.any():
+            places = abridged((f"({place_text(cell)})" for cell in cells_of(self._hidden)), 3)
+            notes.append(f"An upper layer hides another tile at {places}.")
+        return Found(np.maximum(self._tiles, EMPTY), notes=notes)

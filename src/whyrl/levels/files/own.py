@@ -1,17 +1,19 @@
 """whyrl's own JSON, which keeps a level's game, position, locks and criteria. Bare rows of tiles are read too."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import check_version
 from whyrl.levels.entries import shown
-from whyrl.levels.files.found import Entry, Found, Reading, Request, listed
-from whyrl.levels.files.spelling import Spelling
+from whyrl.levels.files.found import MAX_LEVELS, Entry, Found, Reading, Request, check_count
+from whyrl.levels.files.spelling import Spelling, check_rectangle
 from whyrl.levels.game import Game, is_cell
 from whyrl.levels.game_file import as_data, build
 from whyrl.levels.games import game_named
+from whyrl.levels.words import abridged
 
 VERSION = 2
 KEYS = ("format", "version", "game", "position", "locks", "criteria", "tiles")
@@ -50,11 +52,10 @@ def with_details(found: Found, data: dict[str, Any]) -> Found:
 
 
 def read(data: Any, request: Request) -> Reading:
-    levels = [_keyed(level) for level in (data if _is_collection(data) else [data])]
-    named = named_game(levels[0])
-    game = request.game_of(named)
-    entries = [Entry("", partial(_level, level, game, request)) for level in levels]
-    return Reading("JSON", game, entries)
+    levels = data if _is_collection(data) else [data]
+    check_count(len(levels), "levels", MAX_LEVELS)
+    request = replace(request, game=request.game_of(named_game(_keyed(levels[0]))))
+    return Reading("JSON", request.game_of(), [Entry("", partial(_level, level, request)) for level in levels])
 
 
 def _is_collection(data: Any) -> bool:
@@ -66,25 +67,20 @@ def _is_collection(data: Any) -> bool:
 
 def _keyed(level: Any) -> dict[str, Any]:
     if not isinstance(level, dict):
-        return {"tiles": level, "bare": True}
+        return {"tiles": level}
     return {str(key).strip().lower(): value for key, value in level.items()}
 
 
-def _level(data: dict[str, Any], game: Game, request: Request) -> Found:
+def _level(level: Any, request: Request) -> Found:
+    data = _keyed(level)
     rows, named = data.get("tiles"), named_game(data)
     if not isinstance(rows, list) or not rows or not all(isinstance(row, list | str) for row in rows):
         raise WhyrlError('its JSON has no "tiles": a list of rows, each a list of tiles or a string of symbols.')
-    source = named if named and Request(game).game_of(named) else game
-    cells = [[_name(cell, source, by_id=named is not None) for cell in row] for row in rows]
+    check_rectangle(rows)
+    game = request.game_of(named)
+    names = dict(enumerate(named.tiles)) if named else {}  # A designer may have reordered the tiles since.
+    cells = [[names.get(cell, str(cell)) if type(cell) is int else str(cell) for cell in row] for row in rows]
     found = with_details(Spelling(game, request.legend).found(cells), data)
-    unused = [shown(key) for key in data if key not in (*KEYS, "bare")]
-    if unused:
-        found.notes.append(f"Its other keys were skipped: {listed(unused)}.")
-    return found.drop_outer_wall(request.size or game.size) if "bare" in data else found
-
-
-def _name(cell: Any, game: Game, *, by_id: bool) -> str:
-    """Ids are those of the game as it was saved, which a designer may have reordered since."""
-    if by_id and type(cell) is int and 0 <= cell < len(game.tiles):
-        return game.tiles[cell]
-    return str(cell)
+    if unused := [shown(key) for key in data if key not in KEYS]:
+        found.notes.append(f"Its other keys were skipped: {abridged(unused)}.")
+    return found if isinstance(level, dict) else found.drop_outer_wall(request.size or game.size)

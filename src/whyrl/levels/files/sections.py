@@ -7,8 +7,9 @@ from enum import Enum
 from functools import partial
 
 from whyrl.levels.entries import shown
-from whyrl.levels.files.found import Entry, Found, listed
+from whyrl.levels.files.found import Entry, Found
 from whyrl.levels.game import Size
+from whyrl.levels.words import abridged
 
 Kind = Enum("Kind", "ROW GAP TEXT")
 Row = Sequence[str]
@@ -44,7 +45,7 @@ def split(lines: list[Line], size: Size | None, make: Callable[[list[Row]], Foun
         title = ""
     texts = [line.text for line in lines if line.kind is Kind.TEXT]
     if texts:
-        notes.append(f"Text that is no row of tiles was skipped: {listed(map(shown, texts), 2)}.")
+        notes.append(f"Text that is no row of tiles was skipped: {abridged(map(shown, texts), 2)}.")
     return entries, notes
 
 

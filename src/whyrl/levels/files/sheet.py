@@ -6,21 +6,24 @@ import io
 import itertools
 import re
 import string
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError
-from whyrl.levels.files.found import Found, Reading, Request, place
+from whyrl.levels.files.found import Found, Reading, Request, check_count
 from whyrl.levels.files.sections import Kind, Line, Row, split
 from whyrl.levels.files.spelling import Spelling, check_sides
 from whyrl.levels.game import EMPTY, MAX_SIDE, Game, Size
+from whyrl.levels.words import place_text
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SAMPLE = 200  # The lines that decide what a file is.
 MAX_LINE = 100_000  # Far beyond the widest level, and within what the csv module takes.
 SURE = 4  # So many cells in a row do not count up by chance.
+NUMBERS = [str(number) for number in range(10 * MAX_SIDE)]
+LABELS = (NUMBERS, NUMBERS[1:], list(string.ascii_uppercase))
 
 
 def as_text(game: Game, tiles: np.ndarray) -> str:
@@ -34,7 +37,7 @@ def delimiter_of(texts: list[str], spelling: Spelling) -> str | None:
     sample = [text[:4096] for text in itertools.islice(filter(str.strip, texts), SAMPLE)]
 
     def tiles_with(delimiter: str) -> int:
-        rows = [row for row in rows_of(sample, delimiter) if len(row) > 1 or len(row[0]) > 1]
+        rows = [row for row in rows_of(sample, delimiter) if len(row) > 1 or len("".join(row)) > 1]
         return sum(bool(cell) and spelling.tile(cell) is not None for row in rows for cell in row)
 
     def is_run(word: str) -> bool:
@@ -53,11 +56,12 @@ def delimiter_of(texts: list[str], spelling: Spelling) -> str | None:
     return " " if spelt_floor and not any(map(is_run, cells)) else None
 
 
-def rows_of(texts: Iterable[str], delimiter: str) -> list[list[str]]:
+def rows_of(texts: Sequence[str], delimiter: str) -> list[list[str]]:
+    check_count(max(map(len, texts), default=0), "characters on one line", MAX_LINE)
     if delimiter == " ":
         return [text.split() for text in texts]
     # Line by line, so that a stray quote cannot swallow the rows after it.
-    rows = (next(csv.reader([text[:MAX_LINE]], delimiter=delimiter, skipinitialspace=True)) for text in texts)
+    rows = (next(csv.reader([text], delimiter=delimiter, skipinitialspace=True)) for text in texts)
     return [[cell.strip() for cell in row] for row in rows]
 
 
@@ -102,7 +106,7 @@ def _kind(row: list[str], spelling: Spelling, blank_floor: bool) -> Kind:
     words = [cell for cell in filled if cell not in known and len(cell) > 1 and any(map(str.isalpha, cell))]
     if not words or len(known) > 1 or not all(cell.isdigit() or cell == "#" for cell in known):  # As in "Level,1".
         return Kind.ROW
-    if any(_is_slip(word[:50].lower(), spelling.game.tiles) for word in words[:MAX_SIDE]):
+    if any(_is_slip(word[:50].lower(), spelling.game.tiles) for word in words[:SURE]):
         return Kind.ROW
     if blank_floor and len(row) > len(filled) and not re.search(r"[\s\d=:]", "".join(words)):
         return Kind.ROW  # One strange word among empty cells may well be a tile.
@@ -124,18 +128,11 @@ def _level(spelling: Spelling, size: Size, blank_floor: bool, given: list[Row]) 
     elif inner != rows and inner and (len(inner), len(inner[0])) == size:
         rows, notes = inner, ["The empty cells around it were skipped, which leaves it the expected size."]
     check_sides(len(rows), max(map(len, rows)))
-    corner = not rows[0][0] or spelling.tile(rows[0][0]) is None
-    if len(rows) > 1 and corner and _is_labels(rows[0][1:]) and _is_labels([row[0] for row in rows[1:]], 1):
-        rows, notes = [row[1:] for row in rows[1:]], [*notes, "The labels of its rows and columns were skipped."]
-    elif _starts_with_labels(rows, size, spelling, "row"):
-        rows, notes = rows[1:], [*notes, "Its header row was skipped."]
-    columns = list(zip(*rows, strict=False))
-    if columns and _starts_with_labels(columns, size[::-1], spelling, "column"):
-        rows, notes = [row[1:] for row in rows], [*notes, "Its column of row labels was skipped."]
+    rows = _without_labels(rows, size, spelling, notes)
     found = spelling.found(rows)
     holes = [(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if not cell]
     if holes and not blank_floor:
-        raise WhyrlError(f"{place(holes[0])} is empty, though the floor is written out elsewhere. Fill it in.")
+        raise WhyrlError(f"{place_text(holes[0])} is empty, though the floor is written out elsewhere. Fill it in.")
     if holes:
         notes.append("Empty cells were read as floor.")
     return Found(found.tiles, notes=[*notes, *found.notes]).drop_outer_wall(size)
@@ -143,17 +140,31 @@ def _level(spelling: Spelling, size: Size, blank_floor: bool, given: list[Row]) 
 
 def _without_margins(rows: list[list[str]]) -> list[list[str]]:
     """Drop a spreadsheet's empty rows and columns on every side."""
-    filled = [(r, c) for r, row in enumerate(rows) for c, cell in enumerate(row) if cell]
-    if not filled:
+    downs = [number for number, row in enumerate(rows) if any(row)]
+    acrosses = [number for number, column in enumerate(itertools.zip_longest(*rows)) if any(column)]
+    if not downs:
         return []
-    downs, acrosses = zip(*filled, strict=True)
-    return [row[min(acrosses) : max(acrosses) + 1] for row in rows[min(downs) : max(downs) + 1]]
+    return [row[acrosses[0] : acrosses[-1] + 1] for row in rows[downs[0] : downs[-1] + 1]]
+
+
+def _without_labels(rows: list[list[str]], size: Size, spelling: Spelling, notes: list[str]) -> list[list[str]]:
+    corner = not rows[0][0] or spelling.tile(rows[0][0]) is None
+    if len(rows) > 1 and corner and _is_labels(rows[0][1:]) and _is_labels([row[0] for row in rows[1:]], 1):
+        notes.append("The labels of its rows and columns were skipped.")
+        rows = [row[1:] for row in rows[1:]]
+    elif _starts_with_labels(rows, size, spelling, "row"):
+        notes.append("Its header row was skipped.")
+        rows = rows[1:]
+    columns = list(zip(*rows, strict=False))
+    if columns and _starts_with_labels(columns, size[::-1], spelling, "column"):
+        notes.append("Its column of row labels was skipped.")
+        rows = [row[1:] for row in rows]
+    return rows
 
 
 def _is_labels(cells: Row, least: int = 2) -> bool:
     """Whether they count up from 0, 1 or A."""
-    sequences = (map(str, itertools.count()), map(str, itertools.count(1)), string.ascii_uppercase)
-    return len(cells) >= least and any(list(cells) == list(itertools.islice(each, len(cells))) for each in sequences)
+    return len(cells) >= least and any(list(cells) == labels[: len(cells)] for labels in LABELS)
 
 
 def _starts_with_labels(lines: Sequence[Row], size: Size, spelling: Spelling, line: str) -> bool:

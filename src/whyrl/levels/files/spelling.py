@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, unknown
-from whyrl.levels.entries import plain
-from whyrl.levels.files.found import Found, UnknownTiles, listed, place
+from whyrl.levels.entries import plain, shown
+from whyrl.levels.files.found import Found, UnknownTiles
 from whyrl.levels.game import EMPTY, MAX_SIDE, Game
+from whyrl.levels.words import abridged, place_text
 
 NOTHING = -1  # What a legend's "nothing" gives: a decoration, through which the tile below shows.
 NUMBER = re.compile(r"([0-9]{1,9})([.,]0*)?(e\+0+)?")  # Also as spreadsheets and NumPy write whole numbers.
@@ -22,17 +23,13 @@ class Spelling:
     """A cell is looked up in the caller's legend, then the format's, then among the game's symbols, names and ids."""
 
     def __init__(self, game: Game, legend: Mapping[Any, Any], notation: Mapping[str, str] | None = None) -> None:
-        self.game, self.tile = game, cache(self._tile)
-        self._names = {plain(name): number for number, tile in enumerate(game.palette) for name in tile.aliases}
-        for names in (game.words, game.tiles):
-            self._names.update({plain(name): number for number, name in enumerate(names)})
-        self._symbols = {symbol: number for number, tile in enumerate(game.palette) for symbol in tile.symbols}
-        self.takes_ids = not any(symbol.isdigit() for symbol in self._symbols)
-        self._symbols.update({name: number for number, name in enumerate(game.tiles) if len(name) == 1})
-        self._symbols = {**{key.swapcase(): number for key, number in self._symbols.items()}, **self._symbols}
-        self._symbols.update({symbol: self._names[plain(name)] for symbol, name in (notation or {}).items()})
         if not isinstance(legend, Mapping):
-            raise WhyrlError(f"A legend is a dict such as {{1: {game.tiles[1]!r}}}, not {legend!r}.")
+            raise WhyrlError(f"A legend is a dict such as {{1: {game.tiles[1]!r}}}, not {shown(legend)}.")
+        self.game, self.tile = game, cache(self._tile)
+        self._names = _names(game)
+        borrowed = {symbol: self._names[plain(name)] for symbol, name in (notation or {}).items()}
+        self._symbols = _symbols(game) | borrowed
+        self.takes_ids = not any(tile.symbols[0].isdigit() for tile in game.palette)
         self.legend = {str(key): self._meaning(name) for key, name in legend.items()}
 
     def _meaning(self, name: Any) -> int:
@@ -82,7 +79,7 @@ class Spelling:
         foreign = sorted({(tile, cell) for cell, tile in set(pairs) if not self._is_own(cell, tile)})
         if foreign:
             meanings = (f"{cell[:20]!r} as {self.game.words[tile]}" for tile, cell in foreign)
-            found.notes.append(f"Read {listed(meanings, 12)}.")
+            found.notes.append(f"Read {abridged(meanings, 12)}.")
         return found
 
     def _is_own(self, cell: str, tile: int) -> bool:
@@ -94,7 +91,19 @@ class Spelling:
         symbols = ", ".join(f"{tile.symbols[0]} {tile.name}" for tile in self.game.palette)
         ids = f" or the ids 0 to {len(self.game.tiles) - 1}," if self.takes_ids else ""
         advice = hint or f"Use {symbols},{ids} or give"
-        return UnknownTiles(f"{place(cell)} holds {strange[0][:20]!r}, {cause}. {advice} a legend.", strange)
+        return UnknownTiles(f"{place_text(cell)} holds {strange[0][:20]!r}, {cause}. {advice} a legend.", strange)
+
+
+def _names(game: Game) -> dict[str, int]:
+    aliases = {plain(name): number for number, tile in enumerate(game.palette) for name in tile.aliases}
+    return aliases | {plain(name): number for names in (game.words, game.tiles) for number, name in enumerate(names)}
+
+
+def _symbols(game: Game) -> dict[str, int]:
+    """A symbol may be in the other case too, unless that is another tile's."""
+    symbols = {symbol: number for number, tile in enumerate(game.palette) for symbol in tile.symbols}
+    symbols |= {name: number for number, name in enumerate(game.tiles) if len(name) == 1}
+    return {symbol.swapcase(): number for symbol, number in symbols.items()} | symbols
 
 
 def check_rectangle(rows: Rows) -> None:

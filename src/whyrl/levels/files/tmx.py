@@ -5,13 +5,18 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from whyrl.core.errors import WhyrlError
+from whyrl.levels.files.found import MAX_LINES, check_count, structure
 
 LAYERS = {"layer": "tilelayer", "objectgroup": "objectgroup", "imagelayer": "imagelayer", "group": "group"}
 CHILDREN = {"tileset": "tilesets", "tile": "tiles", "object": "objects", "polygon": "polygon", "polyline": "polyline"}
 Data = dict[str, Any]
 
 
+@structure("Tiled map")
 def parse(text: str) -> Data:
+    check_count(text.count("<"), "XML tags", MAX_LINES)
+    if "<!ENTITY" in text:
+        raise WhyrlError("it is XML with entities of its own, which Tiled does not write. Save it again in Tiled.")
     try:
         root = ElementTree.fromstring(text.strip())
     except ElementTree.ParseError as error:

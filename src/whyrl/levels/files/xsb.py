@@ -3,10 +3,11 @@
 import numpy as np
 
 from whyrl.levels import paths
-from whyrl.levels.files.found import Found, UnsupportedLevel, place
+from whyrl.levels.files.found import Found, UnsupportedLevel
 from whyrl.levels.files.sections import Row, without_margins
 from whyrl.levels.files.spelling import Spelling, check_sides
 from whyrl.levels.game import EMPTY, WALL, Size
+from whyrl.levels.words import place_text
 
 NOTATION = {"#": "wall", "@": "player", "$": "crate", ".": "target", "-": "floor", "_": "floor"}
 ON_A_TARGET = {"*": "a crate", "B": "a crate", "+": "the player"}
@@ -34,13 +35,14 @@ def level(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
         for column, symbol in enumerate(text):
             if symbol in ON_A_TARGET and symbol not in spelling.legend:
                 raise UnsupportedLevel(
-                    f"{ON_A_TARGET[symbol]} starts on a target at {place((row, column))}, and {spelling.game} has no "
-                    "tile for both at once. Move one of them."
+                    f"{ON_A_TARGET[symbol]} starts on a target at {place_text((row, column))}, and {spelling.game} "
+                    "has no tile for both at once. Move one of them."
                 )
     found = spelling.found([text.ljust(width) for text in texts])
     outside = _outside(found.tiles)
     if (found.tiles[outside] != EMPTY).any():  # No wall closes it in, so every blank is floor, at the edges too.
         width = max(map(len, rows))
+        check_sides(len(rows), width)
         return spelling.found(["".join(row).ljust(width) for row in rows])
     if outside.any():
         found.tiles[outside] = WALL

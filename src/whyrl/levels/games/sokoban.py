@@ -50,12 +50,15 @@ class ShortestSolution(Solver):
     def hasty_settings(self) -> list[int]:
         return [EFFORT // 200]
 
+    def limits(self, wanted: Range, size: Size) -> Range:
+        return max(wanted[0], 1), wanted[1]
+
     def describe(self, name: str, tiles: np.ndarray, figures: Mapping[str, int], wanted: Range) -> Finding:
         crates = paths.holding(tiles, CRATES.tiles)
         if figures["player"] != 1 or figures["ratio"] or not crates:
             return Finding(self.waiting(name), measured=False)
         if figures[name] == TOO_LARGE:
-            return Finding("The level is too large to tell how short a solution it has, if any", complete=True)
+            return Finding("The level is too large to tell how short a solution it has, if any", measured=False)
         if figures[name] == 0:
             return Finding("The level has no solution", crates, complete=True, blame="none")
         return Finding(f"The shortest solution takes {steps(figures[name])}", crates, blame="none")
