@@ -1,6 +1,7 @@
 """Pictures, video, figures and the viewer. Needs neither PyTorch nor an emulator."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from whyrl.core.merging import merged
 from whyrl.core.progress import track
 from whyrl.show import film, pictures, viewer
 from whyrl.show.adapters import adapters_for
+from whyrl.show.adapters.base import Adapter
 from whyrl.show.colours import palette_named
 from whyrl.show.panels import panels_for
 from whyrl.show.story import Story
@@ -22,7 +24,9 @@ from whyrl.storage import archive
 
 VIDEOS, SHEETS = (".mp4", ".gif"), (".png", ".pdf", ".svg")
 SUFFIXES = (".html", *VIDEOS, *SHEETS, ".npz")
-MOST_ON_A_SHEET = 64
+MOST_ON_A_SHEET, MOST_IN_A_VIDEO = 64, 100_000  # Steps.
+MOST_OVERLAY_BYTES = 8 * 2**30
+MOST_PANELS = 32
 
 
 def save(
@@ -43,11 +47,14 @@ def save(
         levels and grids.
     """
     suffix, results = check_request(path, palette, highlights), _of_one_episode(explanations)
+    if steps is not None and suffix not in VIDEOS + SHEETS:
+        warnings.warn(f"A {suffix} file holds every step, so steps= is ignored. Save result[a:b].", stacklevel=2)
     if suffix == ".npz":
         archive.write(path, results[0].episode, results)
         return
+    whole_number("The number of explanations side by side", len(results), 1, MOST_PANELS)
     story = Story(panels_for(results, palette))
-    chosen = [] if steps is None else [whole_number("A step", step, 0, len(story) - 1) for step in steps]
+    chosen = [] if steps is None else _chosen_steps(steps, len(story), suffix)
     rate = whole_number("fps", story.lead.adapters[0].fps if fps is None else fps, 1, 100)
     with atomic(path) as draft:
         if suffix in SHEETS:
@@ -69,12 +76,25 @@ def check_request(path: PathLike, palette: str, highlights: int | None) -> str:
 
 def overlay(explanation: Explanation, step: int | None, palette: str) -> Any:
     """See `Explanation.overlay`."""
-    found = {}
-    for adapter in adapters_for(explanation, palette):
-        steps = range(len(explanation)) if step is None else [step]
-        stacked = np.stack([adapter.picture(each) for each in steps])
-        found[adapter.name] = stacked if step is None else stacked[0]
-    return as_given(found)
+    adapters = adapters_for(explanation, palette)
+    return as_given({each.name: _every_picture(each) if step is None else each.picture(step) for each in adapters})
+
+
+def _every_picture(adapter: Adapter) -> np.ndarray:
+    count, first = len(adapter.explanation), adapter.picture(0)
+    if count * first.nbytes > MOST_OVERLAY_BYTES:
+        raise WhyrlError(
+            f"The overlays of {count:,} steps would take {count * first.nbytes / 2**30:.1f} GiB, and the most is "
+            f"{MOST_OVERLAY_BYTES // 2**30}. Ask for one step at a time, or for those of result[a:b]."
+        )
+    return np.fromiter(map(adapter.picture, range(count)), np.dtype((np.uint8, first.shape)), count)
+
+
+def _chosen_steps(steps: Any, count: int, suffix: str) -> list[int]:
+    if not isinstance(steps, Sequence | np.ndarray) or not len(steps):
+        raise WhyrlError(f"steps must be a list of one or more steps, such as [0, 10], not {steps!r}.")
+    whole_number("The number of steps", len(steps), 1, MOST_ON_A_SHEET if suffix in SHEETS else MOST_IN_A_VIDEO)
+    return [whole_number("A step", step, 0, count - 1) for step in steps]
 
 
 def _sheet_steps(story: Story, highlights: int | None) -> list[int]:
@@ -84,7 +104,6 @@ def _sheet_steps(story: Story, highlights: int | None) -> list[int]:
 
 
 def _write_sheet(story: Story, steps: list[int], path: Path, kind: str) -> None:
-    whole_number("The number of steps on a sheet", len(steps), 1, MOST_ON_A_SHEET)
     if kind == "png":
         pictures.sheet(story, steps, path)
         return
@@ -104,8 +123,8 @@ def _write_video(story: Story, steps: list[int], highlights: int | None, path: P
 
 
 def _of_one_episode(explanations: Explanation | Sequence[Explanation]) -> list[Explanation]:
-    results = [explanations] if isinstance(explanations, Explanation) else list(explanations)
-    if not results:
-        raise WhyrlError("There is no explanation to save.")
+    results = list(explanations) if isinstance(explanations, Iterable) else [explanations]
+    if not results or not all(isinstance(result, Explanation) for result in results):
+        raise WhyrlError("save takes what whyrl.explain returns, or a list of one or more of those.")
     episode = merged([result.episode for result in results])
     return [result if result.episode is episode else replace(result, episode=episode) for result in results]

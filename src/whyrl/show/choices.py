@@ -112,10 +112,12 @@ class Choices:
 
     def _same_moves(self, step: int, actions: list[int], allowed: np.ndarray) -> list[list[int]]:
         moves = self.explanation.episode.extras.get(MOVES)
-        groups: dict[tuple[bool, int], list[int]] = defaultdict(list)
+        if moves is None:
+            return [[action] for action in actions]
+        groups: dict[int, list[int]] = defaultdict(list)
         for action in actions:
-            known = moves is not None and moves[step, action] >= 0 and allowed[action]
-            groups[(True, moves[step, action]) if moves is not None and known else (False, action)].append(action)
+            known = moves[step, action] >= 0 and allowed[action]
+            groups[moves[step, action] if known else -1 - action].append(action)
         return list(groups.values())
 
 

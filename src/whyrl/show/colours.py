@@ -20,7 +20,7 @@ RAMPS = {  # For levels, light to dark.
 
 
 def palette_named(palette: str) -> str:
-    name = palette.lower().replace("color", "colour").replace("-", "")
+    name = str(palette).lower().replace("color", "colour").replace("-", "")
     if name not in PALETTES:
         raise unknown("palette", palette, PALETTES)
     return name

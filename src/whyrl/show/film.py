@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from whyrl.core.hindsight import Loss
+from whyrl.core.hindsight import Loss, clip
 from whyrl.show import pictures
 from whyrl.show.colours import ACCENT, BAD, BRIGHT, DIM, GOLD, GOOD, WELL
-from whyrl.show.highlights import CONTEXT, clip
 from whyrl.show.marks import enlarged, outlined
 from whyrl.show.story import Moment, Story, futures, its_reason, told
 from whyrl.show.text import MARGIN, blank, stack, strip, wrapped
@@ -28,12 +27,11 @@ class Clip:
 def clips_of(story: Story, moments: Sequence[Moment]) -> list[Clip]:
     """A mistake's clip runs on until both futures have played out."""
     losses = {loss.step: loss for loss in story.losses}
-    return [
-        Clip(range(max(0, moment.step - CONTEXT), story.steps_of(losses[moment.step]).stop), losses[moment.step])
-        if moment.mistake
-        else Clip(clip(moment.step, len(story)))
-        for moment in moments
-    ]
+    clips = []
+    for moment in moments:
+        steps, loss = clip(moment.step, len(story)), losses.get(moment.step)
+        clips.append(Clip(range(steps.start, story.steps_of(loss).stop), loss) if loss else Clip(steps))
+    return clips
 
 
 def length_of(clips: Sequence[Clip], pause: int) -> int:

@@ -17,14 +17,7 @@ STATIC = Path(__file__).with_name("static")
 FAINTEST = 0.12  # On a level, weaker tiles get no box.
 SUGGESTIONS = 3  # The strongest tiles show what would go there,
 SLIGHT = 0.05  # unless they have no more than this share of the very strongest.
-LOOK = {
-    "gamma": GAMMA,
-    "ramps": RAMPS,
-    "faintest": FAINTEST,
-    "suggestions": SUGGESTIONS,
-    "slight": SLIGHT,
-    "agent": AGENT,
-}
+LOOK = {"gamma": GAMMA, "ramps": RAMPS, "faintest": FAINTEST, "agent": AGENT}
 
 
 def asset(name: str) -> str:
@@ -50,6 +43,13 @@ def jpeg_url(pixels: np.ndarray) -> str:
 
 def data_url(image: bytes, kind: str = "png") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+
+
+def insets(values: np.ndarray, best: np.ndarray) -> list[tuple[int, int, int]]:
+    """The row, the column and the `best` tile there, for the few strongest of a level's map."""
+    strongest = np.argsort(-values, None, kind="stable")[:SUGGESTIONS].tolist()
+    cells = [divmod(place, values.shape[1]) for place in strongest if values.flat[place] > SLIGHT * values.max()]
+    return [(row, column, int(best[row, column])) for row, column in cells]
 
 
 def tile_art(game: str) -> dict[str, Any]:

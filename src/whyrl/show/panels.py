@@ -74,12 +74,14 @@ def differences(panels: Sequence[Panel], palette: str) -> list[Panel]:
     for panel in panels:
         first = next(other for other in panels if other.explanation.method == panel.explanation.method)
         if first is not panel:
-            named = (
-                replace(each.explanation, method=each.title, options={}, component=None) for each in (first, panel)
-            )
-            result = next(named) - next(named)
+            result = _by_title(first) - _by_title(panel)
             found.append(Panel(result, result.method, result.agent, adapters_for(result, palette)))
     return found
+
+
+def _by_title(panel: Panel) -> Explanation:
+    """A difference is named after the labels of its two sides."""
+    return replace(panel.explanation, method=panel.title, options={}, component=None)
 
 
 def _agents(results: Sequence[Explanation]) -> list[str]:
@@ -89,7 +91,7 @@ def _agents(results: Sequence[Explanation]) -> list[str]:
         if not any(_same_agent(result, other) for other in distinct):
             distinct.append(result)
     names = _numbered([result.agent for result in distinct])
-    return [next(n for n, other in zip(names, distinct, strict=True) if _same_agent(r, other)) for r in results]
+    return [names[[_same_agent(result, other) for other in distinct].index(True)] for result in results]
 
 
 def _same_agent(one: Explanation, other: Explanation) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from whyrl.show.adapters.base import Adapter
-from whyrl.show.choices import Bar
+from whyrl.show.choices import MOST_BARS, Bar
 from whyrl.show.colours import ACCENT, BACKGROUND, BRIGHT, DIM, GOLD, WELL
 from whyrl.show.legend import legend
 from whyrl.show.marks import HEIGHT, enlarged, outlined
@@ -18,7 +18,6 @@ from whyrl.show.text import MARGIN, fitted, font, length, paragraph, percent, st
 GAP = 10
 NARROWEST = 300
 BARS_WIDTH, BAR = 250, 26
-MOST_BARS = 18
 MOST_LINES = 8  # Of a sentence.
 
 
@@ -58,7 +57,9 @@ def picture(story: Story, step: int, *, totals: bool = False) -> np.ndarray:
     if totals and story.totals:
         rows = [Bar(kind, percent(share), "", 0, share, "") for kind, share in story.totals]
         side.append(bars("Over the whole run", rows))
-    body = stack([*columns, stack(side, 0, GAP)] if side else columns, 1, GAP)
+    if side:
+        columns.append(stack(side, 0, GAP))
+    body = stack(columns, 1, GAP)
     width = body.shape[1]
     size = 18 if width >= 600 else 14
     lines = min(MOST_LINES, max(len(wrapped(sentence, size, width)) for sentence in story.by_length[-3:]))

@@ -42,11 +42,10 @@ class Curve:
 
 
 class Story:
-    """It follows the first explanation that has reasons, or else the first."""
+    """It follows the first of the panels, which is one with reasons if `panels_for` was given any."""
 
     def __init__(self, panels: Sequence[Panel]) -> None:
-        self.panels = panels
-        self.lead = next((panel for panel in panels if panel.explanation.reasons), panels[0])
+        self.panels, self.lead = panels, panels[0]
         self.result, self.episode = self.lead.explanation, self.lead.explanation.episode
         self.space, self.losses = self.result.action_space, losses_of(self.episode)
         self.played = self.episode.actions is not None
@@ -104,8 +103,9 @@ class Story:
         """For each agent."""
         found = {self.lead.agent: Choices(self.result, self.actions)}
         for panel in self.panels:
-            result = panel.explanation
-            found.setdefault(panel.agent, Choices(result, result.action_space.best(result.outputs, self.episode.masks)))
+            if panel.agent not in found:
+                result = panel.explanation
+                found[panel.agent] = Choices(result, result.action_space.best(result.outputs, self.episode.masks))
         return found
 
     # What happened.
@@ -160,15 +160,14 @@ class Story:
 
     def events(self, step: int) -> list[tuple[str, str]]:
         """Each with its kind."""
-        texts = {kind: text.capitalize() for kind, text in MARKS.items()} | {"edit": self._edits.get(step, "")}
-        events = [(kind, text) for kind, text in texts.items() if step in self._marked[kind]]
-        if any(loss.step == step for loss in self.losses):
-            events.append(("mistake", "Last chance"))
-        return events
+        texts = {kind: text.capitalize() for kind, text in MARKS.items()}
+        texts |= {"edit": self._edits.get(step, ""), "mistake": "Last chance"}
+        return [(kind, text) for kind, text in texts.items() if step in self._marked[kind]]
 
     @cached_property
     def _marked(self) -> dict[str, set[int]]:
-        return {kind: set(steps) for kind, steps in self.marks.items()}
+        last_chances = [loss.step for loss in self.losses if loss.step is not None]
+        return {kind: set(steps) for kind, steps in (self.marks | {"mistake": last_chances}).items()}
 
     def loss_at(self, step: int) -> Loss | None:
         """The loss that this step leads up to or follows. A later one takes over from an earlier."""

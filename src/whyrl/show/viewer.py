@@ -38,7 +38,6 @@ def page(story: Story, palette: str = "paper", moments: int | None = None, fps: 
         "steps": count,
         "block": BLOCK,
         "panels": [_panel(panel) | {"optional": panel in extra} for panel in panels],
-        "lead": panels.index(story.lead),
         "series": {name: each.describe() for name, each in series.items()},
         "look": LOOK,
         "palettes": PALETTES,
@@ -133,8 +132,9 @@ def _screens(story: Story) -> dict[str, Series]:
         return {}
 
     def small(frame: np.ndarray | None) -> np.ndarray | None:
-        too_large = frame is not None and max(frame.shape) > LONGEST_SIDE
-        return enlarged(frame, LONGEST_SIDE, LONGEST_SIDE) if frame is not None and too_large else frame
+        if frame is None or max(frame.shape) <= LONGEST_SIDE:
+            return frame
+        return enlarged(frame, LONGEST_SIDE, LONGEST_SIDE)
 
     screen = packing.pictures(lambda step: small(screens[step]), len(story))
     return {"screen": screen, "other": type(screen)(lambda step: small(story.other_screen(step)), screen.like)}
@@ -171,9 +171,11 @@ def _words(story: Story, panels: Sequence[Panel], step: int) -> dict[str, Any]:
 
 
 def _last_words(story: Story, panels: Sequence[Panel]) -> dict[str, Any]:
+    """For the level that the last move left."""
     words, levels = _words(story, panels, len(story) - 1), story.episode.levels or []
     for panel in words["panels"]:
         panel |= {"subject": "No more moves", "note": ""}
-        panel["maps"] = [each | {"note": "", "outlines": [], "position": levels[-1].position} for each in panel["maps"]]
+        for each in panel["maps"]:
+            each |= {"note": "", "outlines": [], "insets": [], "position": levels[-1].position}
     nothing: dict[str, Any] = {name: [] for name in ("parts", "edited", "facts", "events")}
     return words | nothing | {"headline": story.episode.outcome, "choices": [[] for _ in story.choices]}

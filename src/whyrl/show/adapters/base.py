@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from whyrl.core.batches import ONLY
+from whyrl.core.batches import ONLY, by_name
 from whyrl.core.episode import Episode
 from whyrl.core.explanation import Explanation
 from whyrl.core.reason import Part
@@ -40,8 +40,7 @@ class Adapter:
         self.explanation, self.episode, self.name = explanation, explanation.episode, name
         self.sensor: Any = self.episode.sensors[name]
         streams = explanation.streams if self.streams_apart and explanation.style == "size" else {}
-        self._maps = [maps if name == ONLY else maps[name] for maps in streams.values()]
-        self._maps = self._maps or [explanation.maps_by_sensor[name]]
+        self._maps = [by_name(maps)[name] for maps in streams.values()] or [explanation.maps_by_sensor[name]]
         self.layers = layers_for(explanation.style, list(streams), palette_named(palette))
         self._set_scales()
 
@@ -60,7 +59,7 @@ class Adapter:
     def _set_scales(self) -> None:
         """Afterwards the layer of the largest numbers comes first. It is drawn on top."""
         count = len(self.explanation)
-        for stride in (-(-count // SCALE_STEPS), 1):
+        for stride in (-(-count // SCALE_STEPS), 1):  # Every step, if the sample's maps are all empty.
             steps = range(0, count, stride)
             tops = np.array([[brightest(self._sizes(t), self.saturated) for t in self.tracks(step)] for step in steps])
             if tops.any():
@@ -118,11 +117,14 @@ class Adapter:
 
     def box(self, part: Part) -> Box | None:
         """Where the part lies on a map of rows and columns."""
-        places, shape = self.places(part), self.sensor.map_shape
-        if not places or len(shape) != 2:
+        shape = self.sensor.map_shape
+        if "box" in part.where:
+            top, left, bottom, right = part.where["box"]
+        elif len(shape) == 2 and (places := self.places(part)):
+            rows, columns = np.unravel_index(places, shape)
+            top, left, bottom, right = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
+        else:
             return None
-        rows, columns = np.unravel_index(places, shape)
-        top, left, bottom, right = rows.min(), columns.min(), rows.max() + 1, columns.max() + 1
         return top / shape[0], left / shape[1], bottom / shape[0], right / shape[1]
 
     def outlines(self, step: int) -> list[Box]:

@@ -1,17 +1,22 @@
 """Boards of codes and tables of numbers: labelled cells, each coloured by how much it counts."""
 
+from collections import Counter
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from whyrl.core.errors import WhyrlError
 from whyrl.show.adapters.base import SCALE_STEPS, Adapter
 from whyrl.show.colours import BACKGROUND, BRIGHT, DIM, WELL
 from whyrl.show.marks import outlined, plot_outlines
 from whyrl.show.text import fitted, font, length, short
 
 SIDE, HEADING = 460, 22  # Pixels.
+NARROWEST = 8  # Pixels of a cell.
+MOST_LABELS = 32 * 32
+LONGEST = 1024  # Rows or columns.
 
 
 class GridAdapter(Adapter):
@@ -23,6 +28,11 @@ class GridAdapter(Adapter):
     @cached_property
     def headings(self) -> tuple[list[str], list[str]]:
         """Of the rows, and of the columns."""
+        if max(self.sensor.map_shape) > LONGEST:
+            raise WhyrlError(
+                f"A table of shape {self.sensor.map_shape} is too long to draw, as the most is {LONGEST:,} rows or "
+                "columns. Read result.maps, or save it as .npz."
+            )
         rows, columns = ([str(number + 1) for number in range(size)] for size in self.sensor.map_shape)
         return list(self.sensor.rows) or rows, list(self.sensor.columns) or columns
 
@@ -75,12 +85,21 @@ class GridAdapter(Adapter):
 
     def _common(self, labels: list[str]) -> str | None:
         """A board's usual cell is written faintly, so that what lies on the board stands out."""
-        return max(dict.fromkeys(labels), key=labels.count) if self.sensor.has_channels else None
+        return Counter(labels).most_common(1)[0][0] if self.sensor.has_channels else None
+
+    def _written(self, step: int) -> list[tuple[int, int, str, bool]]:
+        """Each cell's row, column and label, and whether it is the usual one. A large table has no room for them."""
+        if np.prod(self.sensor.map_shape) > MOST_LABELS:
+            return []
+        labels, columns = self.labels(step), self.sensor.map_shape[1]
+        common = self._common(labels)
+        return [(*divmod(place, columns), label, label == common) for place, label in enumerate(labels)]
 
     def picture(self, step: int) -> np.ndarray:
         (rows, columns), (row_names, column_names) = self.sensor.map_shape, self.headings
-        width = max(8, min(76, SIDE // columns))
-        height, size = min(width, 52 if self.sensor.has_channels else 32), int(np.clip(width // 4, 8, 13))
+        width = max(NARROWEST, min(76, SIDE // columns))
+        height = max(NARROWEST, min(width, 52 if self.sensor.has_channels else 32, 4 * SIDE // rows))
+        size = int(np.clip(min(width // 4, height), 8, 13))
         colours, (track,) = np.tile(np.array(WELL, float), (rows, columns, 1)), self.tracks(step)
         for layer in self.layers:
             colours += self.opacity * layer.strength(track)[..., None] * np.subtract(layer.colour, WELL)
@@ -89,15 +108,14 @@ class GridAdapter(Adapter):
         left = int(min(150, max(length(name, size) for name in row_names))) + 16
         image = Image.new("RGB", (left + columns * width + 4, HEADING + rows * height + 4), BACKGROUND)
         image.paste(Image.fromarray(outlined(cells, self.outlines(step), -1)), (left, HEADING))
-        pen, labels = ImageDraw.Draw(image), self.labels(step)
-        common = self._common(labels)
+        pen = ImageDraw.Draw(image)
         for row, name in enumerate(row_names):
             pen.text((left - 8, HEADING + (row + 0.5) * height), fitted(name, size, left - 14), DIM, font(size), "rm")
         for column, name in enumerate(column_names):
             pen.text((left + (column + 0.5) * width, HEADING / 2), fitted(name, size, width), DIM, font(size), "mm")
-        for (row, column), label in zip(np.ndindex(rows, columns), labels, strict=True):
+        for row, column, label, common in self._written(step):
             middle = left + (column + 0.5) * width, HEADING + (row + 0.5) * height
-            pen.text(middle, fitted(label, size, width - 2), DIM if label == common else BRIGHT, font(size), "mm")
+            pen.text(middle, fitted(label, size, width - 2), DIM if common else BRIGHT, font(size), "mm")
         return np.asarray(image)
 
     def plot(self, ax: Any, step: int, scales: list[Any]) -> None:
@@ -105,10 +123,9 @@ class GridAdapter(Adapter):
         aspect = "equal" if self.sensor.has_channels else "auto"
         colours = {"cmap": scales[0].cmap, "norm": scales[0].norm}
         image = ax.imshow(self.shown(step)[0], aspect=aspect, interpolation="none", **colours)
-        labels, size = self.labels(step), float(np.clip(44 / columns, 3, 8))
-        common = self._common(labels)
-        for (row, column), label in zip(np.ndindex(rows, columns), labels, strict=True):
-            ink = "0.55" if label == common else "black"
+        size = float(np.clip(44 / columns, 3, 8))
+        for row, column, label, common in self._written(step):
+            ink = "0.55" if common else "black"
             ax.text(column, row, label, color=ink, size=size, ha="center", va="center", parse_math=False)
         ax.set_xticks(range(columns), column_names, size=size, parse_math=False)
         ax.set_yticks(range(rows), row_names, size=size, parse_math=False)

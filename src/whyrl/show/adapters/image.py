@@ -115,8 +115,7 @@ class ImageAdapter(Adapter):
         return np.copysign(np.rint(np.abs(shares).clip(max=1) ** GAMMA * levels), shares).astype(np.int8)
 
     def spec(self) -> dict[str, Any]:
-        look = {"levels": self._rounded[1], "aligned": self.aligned}
-        return super().spec() | look
+        return super().spec() | {"levels": self._rounded[1], "aligned": self.aligned}
 
     def series(self) -> dict[str, packing.Series]:
         return {"map": self._rounded[0]}

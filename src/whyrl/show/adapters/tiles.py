@@ -16,7 +16,7 @@ from whyrl.show.layers import Layer
 from whyrl.show.legend import Key, hatch, padlock
 from whyrl.show.marks import outlined, plot_outlines
 from whyrl.show.packing import Series
-from whyrl.show.pages import FAINTEST, SLIGHT, SUGGESTIONS, png_url, tile_art
+from whyrl.show.pages import FAINTEST, insets, png_url, tile_art
 from whyrl.show.text import blank, font, short
 
 AGENT: Colour = ImageColor.getrgb(art.AGENT)[:3]
@@ -54,13 +54,8 @@ class TilesAdapter(Adapter):
         return [] if self._locks is None else np.argwhere(self._locks[step]).tolist()
 
     def suggestions(self, step: int) -> list[tuple[int, int, int]]:
-        """The row, the column and the tile to put there, for the strongest few."""
-        best, (track,) = self.explanation.best_tiles, self.tracks(step)
-        if best is None:
-            return []
-        strongest = np.argsort(-track, None, kind="stable")[:SUGGESTIONS].tolist()
-        cells = [divmod(place, track.shape[1]) for place in strongest if track.flat[place] > SLIGHT * track.max()]
-        return [(row, column, int(best[step, row, column])) for row, column in cells]
+        best = self.explanation.best_tiles
+        return [] if best is None else insets(self.tracks(step)[0], best[step])
 
     @property
     def _of_chances(self) -> bool:
@@ -104,8 +99,9 @@ class TilesAdapter(Adapter):
                 colour, width = shade(amount, layer.sign), max(1, round(side * (0.02 + 0.09 * amount)))
                 pen.rounded_rectangle(box, side // 7, (*colour, int(85 * amount)))
                 pen.rounded_rectangle(box, side // 7, outline=(*colour, int(min(255, 520 * amount))), width=width)
-        for row, column in () if self._unseen is None else np.argwhere(self._unseen[step]):
-            hatch(pen, column * side, row * side, side)
+        if self._unseen is not None:
+            for row, column in np.argwhere(self._unseen[step]):
+                hatch(pen, column * side, row * side, side)
         for row, column, tile in self.suggestions(step):
             x, y = (column + 1) * side - side // 2 - 1, (row + 1) * side - side // 2 - 1
             image.paste(Image.fromarray(art.sprites(level.game, side // 2)[tile]), (x, y))
@@ -185,7 +181,8 @@ class TilesAdapter(Adapter):
         return {"tiles": Series(at, at(0))}
 
     def words(self, step: int) -> dict[str, Any]:
-        return super().words(step) | {"position": self.levels[step].position, "locked": self.locked(step)}
+        marks = {"position": self.levels[step].position, "locked": self.locked(step), "insets": self.suggestions(step)}
+        return super().words(step) | marks
 
 
 def _square(row: float, column: float, side: float) -> np.ndarray:

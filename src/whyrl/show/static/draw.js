@@ -6,8 +6,11 @@ const rgb = (colour, alpha = 1) => `rgb(${colour.join(" ")} / ${alpha})`;
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const short = (value) => String(Number(value.toPrecision(Math.abs(value) >= 100 ? 4 : 2)));
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
-const percent = (p) => (p > 0 && p < 0.005 ? "<1%" : p < 1 && p >= 0.995 ? ">99%" : `${Math.round(100 * p)}%`);
-const largest = (values) => [...values.keys()].sort((a, b) => values[b] - values[a]);
+
+function percent(share) {
+  if (share > 0 && share < 0.005) return "<1%";
+  return share < 1 && share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`;
+}
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -81,10 +84,15 @@ function legendKey(kind, style, ...words) {
   return element("span", {}, element("i", { className: `swatch ${kind}`, style }), ...words);
 }
 
+/** The style of a swatch that shows a level's colours from none to full. */
+function rampStyle(sign, look) {
+  const stops = [0, 0.1, 0.25, 0.5, 0.75, 1].map((x) => `${rgb(shade(x ** look.gamma, sign, look))} ${100 * x}%`);
+  return `background:linear-gradient(90deg,${stops})`;
+}
+
 function levelLegend(layers, look, { agent, unseen }) {
   const keys = layers.map((layer) => {
-    const colours = [0, 0.1, 0.25, 0.5, 0.75, 1].map((x) => `${rgb(shade(x ** look.gamma, layer.sign, look))} ${100 * x}%`);
-    const key = legendKey("ramp", `background:linear-gradient(90deg,${colours})`, short(layer.scale));
+    const key = legendKey("ramp", rampStyle(layer.sign, look), short(layer.scale));
     key.prepend(layers.length > 1 ? `${layer.name} 0` : "0");
     return key;
   });
@@ -94,7 +102,7 @@ function levelLegend(layers, look, { agent, unseen }) {
 }
 
 /** A level with its saliency boxes. Returns the context, on which one unit is one tile. */
-function drawLevel(canvas, sheet, look, { tiles, rows, columns, position, map, layers = [], unseen, best, opacity = 1 }) {
+function drawLevel(canvas, sheet, look, { tiles, rows, columns, position, map, layers = [], unseen, insets = [], opacity = 1 }) {
   const context = sharpContext(canvas, columns);
   const side = sheet.height;
   const pixel = columns / canvas.width;
@@ -117,10 +125,8 @@ function drawLevel(canvas, sheet, look, { tiles, rows, columns, position, map, l
     if (unseen?.[cell]) hatch(context, x, y);
   }
   context.globalAlpha = 1;
-  const strongest = best ? largest(map).slice(0, look.suggestions) : [];
-  for (const cell of strongest.filter((cell) => map[cell] > look.slight * map[strongest[0]])) {
-    const [x, y] = place(cell);
-    sprite(best[cell], x + 0.48, y + 0.48, 0.48);
+  for (const [y, x, tile] of insets) {
+    sprite(tile, x + 0.48, y + 0.48, 0.48);
     outline(context, x + 0.48, y + 0.48, 0.48, rgb(look.ramps[1].at(-1)), 0.04);
   }
   for (const [colour, width] of position ? [["#fff", 0.16], [look.agent, 0.09]] : []) {

@@ -137,10 +137,11 @@ class LevelForm extends Form {
   }
 
   async draw() {
-    const [best, unseen] = ["best", "unseen"].map((what) => this.data[this.seriesName(what)]);
-    const { map, layers, words } = this;
-    await this.paint(this.root, this.tiles, { map, layers, best, unseen, position: words.position, locked: words.locked, opacity: settings().opacity });
-    paintOutlines(this.root, words.outlines);
+    const { map, layers } = this;
+    const { position, locked, insets, outlines } = this.words;
+    const unseen = this.data[this.seriesName("unseen")];
+    await this.paint(this.root, this.tiles, { map, layers, unseen, position, locked, insets, opacity: settings().opacity });
+    paintOutlines(this.root, outlines);
   }
 
   readout(y, x) {
@@ -165,8 +166,10 @@ class TableForm extends Form {
 
   draw() {
     const { labels, common, named } = this.words;
+    const { layers } = this;
     this.cells.forEach((cell, place) => {
-      const [amount, layer] = this.layers.map((each) => [strength(this.map[place], each, about.look), each]).find(([found]) => found) ?? [0];
+      const layer = layers.find((each) => strength(this.map[place], each, about.look));
+      const amount = layer ? strength(this.map[place], layer, about.look) : 0;
       const colour = layer ? rgb(layer.colour, amount * this.spec.opacity * settings().opacity) : "transparent";
       cell.style.setProperty("--heat", colour);
       cell.textContent = labels[place];

@@ -4,8 +4,7 @@ const paragraph = (className, ...children) => element("p", { className }, ...chi
 const ring = (context, [row, column], colour) => outline(context, column + 0.06, row + 0.06, 0.88, colour, 0.08);
 
 function swatchOf(key, colour, { lock }) {
-  const stops = [0, 0.1, 0.25, 0.5, 0.75, 1].map((x) => `${rgb(shade(x ** about.look.gamma, key.sign, about.look))} ${100 * x}%`);
-  const styles = { fill: `background:${rgb(colour)}`, ramp: `background:linear-gradient(90deg,${stops})`, lock: `background:url(${lock}) 0/cover` };
+  const styles = { fill: `background:${rgb(colour)}`, ramp: rampStyle(key.sign, about.look), lock: `background:url(${lock}) 0/cover` };
   return element("i", { className: `swatch ${key.shape}`, style: styles[key.shape] ?? `color:${rgb(colour)}` });
 }
 
@@ -15,7 +14,8 @@ class MapView {
     this.form = new FORMS[spec.form](spec, panel);
     this.form.root.ariaLabel = `The map of ${title}`;
     this.note = element("span", { className: "note", hidden: true });
-    this.keys = spec.keys.map((_, i) => (spec.layers.length > 1 && spec.layers[i] ? this.toggle(spec.layers[i]) : element("div", { className: "key" })));
+    const hideable = spec.layers.length > 1 ? spec.layers : [];
+    this.keys = spec.keys.map((_, i) => (hideable[i] ? this.toggle(hideable[i]) : element("div", { className: "key" })));
     const name = spec.name ? [paragraph("soft small sensor", spec.name)] : [];
     const stage = element("div", { className: "stage" }, this.form.root, this.note);
     const legend = element("div", { className: "keys" }, ...this.keys);

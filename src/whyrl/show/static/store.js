@@ -26,7 +26,10 @@ const DECODERS = {
     const [bytes, size] = [new Int8Array(buffer), sizeOf(shape)];
     const maps = times(count, () => new Int8Array(size));
     let next = Math.ceil((size * count) / 8);
-    for (let i = 0; i < size * count; i++) if (bytes[i >> 3] & (128 >> (i & 7))) maps[i % count][Math.floor(i / count)] = bytes[next++];
+    for (let i = 0; i < size * count; i++) {
+      const isSet = bytes[i >> 3] & (128 >> (i & 7));
+      if (isSet) maps[i % count][Math.floor(i / count)] = bytes[next++];
+    }
     return maps;
   },
   changes(buffer, { shape: [rows, columns, channels = 1] }, count) {

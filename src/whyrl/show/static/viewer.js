@@ -18,7 +18,7 @@ $("app").hidden = false;
 $("still").remove();
 $("colourblind").defaultChecked = about.palette === "colourblind";
 const panels = about.panels.map((spec, number) => new PanelView(spec, number));
-const leadingForm = panels[about.lead].maps[0].form;
+const leadingForm = panels[0].maps[0].form;
 const display = new Screen(leadingForm);
 const choiceBars = buildChoices(display.leavesRoom);
 
