@@ -14,7 +14,7 @@ ROWS = [  # The method, the metric, and the mean with its interval.
     ("gradient", "insertion-black-q", 0.2, 0.1, 0.3),
     ("z+", "insertion-black-q", 0.9, 0.8, 1.0),
     ("gradient", "action-sensitivity", 0.5, 0.4, 0.6),
-    ("gradient", "time", 0.002, 0.001, 0.003),
+    ("gradient", "time", 0.002, None, None),
 ]
 
 

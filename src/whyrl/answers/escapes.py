@@ -34,7 +34,7 @@ class Search:
 
     def run(self, share: float, seconds: float) -> Loss:
         """With that share of the usual budget. The `seconds` run out only in an environment that is slow to play."""
-        kind, lost_at, earliest, *_ = self.setback
+        kind, lost_at, earliest = self.setback.kind, self.setback.lost_at, self.setback.earliest
         budget, deadline = share * (EMULATOR_BUDGET if self.replay.emulator else OTHER_BUDGET), monotonic() + seconds
         for searched, step in enumerate(range(lost_at, earliest - 1, -1)):
             if self.spent > budget:
@@ -55,15 +55,13 @@ class Search:
         One that is the same move as the action taken is left out, since holding it was tried from the next step.
         """
         moves, taken = self.moves, self.replay.actions[step]
-        if moves is not None:
-            self.spent += HELD_COST * moves.shape[1]
-            if not moves.matters(step, taken):
-                return []
-        others = once = alternatives(self.replay, step)[:MOST_ALTERNATIVES]
-        if moves is not None:
-            others = others[moves[step, others] != moves[step, taken]]
-            once = others[np.sort(np.unique(moves[step, others], return_index=True)[1])]
-        return [np.array([other] * hold) for hold in HOLDS for other in (others if hold > 1 else once)]
+        others = alternatives(self.replay, step)[:MOST_ALTERNATIVES]
+        if moves is None:
+            return [np.array([other] * hold) for hold in HOLDS for other in others]
+        self.spent += HELD_COST * moves.shape[1]
+        others = others[moves[step, others] != moves[step, taken]]
+        distinct = others[np.sort(np.unique(moves[step, others], return_index=True)[1])]  # For one step.
+        return [np.array([other] * hold) for hold in HOLDS for other in (others if hold > 1 else distinct)]
 
     def _attempt(self, step: int, opening: np.ndarray, *, proof: bool = False) -> "Attempt":
         """Played alone, as `what_if` plays it. A `proof` also takes no shortcut from the seed, and draws its frames."""
@@ -102,6 +100,8 @@ class Search:
 
 @dataclass(eq=False)
 class Attempt(Future):
+    """One future of a search. It stops at any loss as bad as the one to be avoided."""
+
     search: Search
     lives: int | None
     proof: bool
@@ -129,9 +129,8 @@ class Attempt(Future):
         replay, doomed = self.search.replay, self.search.doomed
         if replay.emulator is None or replay.agent.memory:
             return False
-        assert isinstance(game, GymWorld)
-        hidden = replay.emulator.hidden_state()
-        state = self.now, hidden, hash(game.observation.tobytes()), self.still_to_open.tobytes()
+        shown = hash(tuple(batch.tobytes() for batch in game.observe().states.values()))
+        state = self.now, replay.emulator.hidden_state(), shown, self.still_to_open.tobytes()
         if state in doomed:
             return True
         doomed.add(state)

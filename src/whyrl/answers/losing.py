@@ -1,5 +1,6 @@
 """What counts as a loss: a life, a point, or a game that ends in failure."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,9 +13,9 @@ from whyrl.play.design import FINISHED, LevelWorld
 from whyrl.play.replay import Game, Replay
 
 MARGIN = 20  # Steps after a loss that another future must get through, since putting it off a little is no escape.
+LEVEL_MARGIN = 200  # The same for a level, in which to finish it.
 BONUS = 5  # A last reward this many times the usual one is a prize.
 SUCCESS_KEYS = ("is_success", "success", "solved")
-LEVEL_MARGIN = 200
 
 
 @dataclass(frozen=True)
@@ -80,15 +81,18 @@ def setbacks(replay: Replay, scoring: Scoring) -> list[Setback]:
     together = MARGIN if episode.preprocessing else 1  # One crash in a race loses several places.
     points = [step for step, kind in found.items() if kind == "point"]
     repeats = {later for step, later in pairwise(points) if later - step <= together}
+    first_points = [step for step in points if step not in repeats]
+    # The search for a loss stops at an earlier one that is as bad, and at the start of its game.
+    any_loss, grave_loss = sorted([-1, *ends, *found]), sorted([-1, *ends, *found.keys() - set(points)])
     listed = []
     for lost_at, kind in found.items():
         if lost_at in repeats:
             continue
-        as_bad = [step for step, other in found.items() if kind == "point" or other != "point"]
-        earliest = 1 + max((step for step in [*as_bad, *ends] if step < lost_at), default=-1)
+        as_bad = any_loss if kind == "point" else grave_loss
+        earliest = 1 + as_bad[bisect_left(as_bad, lost_at) - 1]
         stop = lost_at + 1 + (LEVEL_MARGIN if episode.levels else MARGIN)
-        if kind == "point":  # The next point is another matter.
-            stop = min([stop, *(step for step in points if step > lost_at and step not in repeats)])
+        if kind == "point" and lost_at < first_points[-1]:  # The next point is another matter.
+            stop = min(stop, first_points[bisect_right(first_points, lost_at)])
         listed.append(Setback(kind, lost_at, earliest, stop, lost_at in timed_out))
     return listed
 

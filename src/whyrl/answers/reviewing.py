@@ -24,6 +24,7 @@ from whyrl.methods.query import Query, Request
 from whyrl.play.moves import Moves
 from whyrl.play.replay import CannotReplay, Replay
 
+MOST_MOMENTS = 1000
 FEWEST_SEARCHED = 5  # Losses that a review looks into, or as many as it has moments.
 REVIEW_SHARE = 0.25  # Of a search's budget, where there is no emulator: a review has several to do in seconds.
 TRIFLING = 0.2  # Of all the points won and lost.
@@ -69,7 +70,7 @@ def review(agent: Any, results: Any, *, moments: int = 5, env: Any = None) -> An
     listed = list(results) if isinstance(results, list | tuple) else [results]
     if not listed or not all(isinstance(result, Explanation) for result in listed):
         raise WhyrlError("review takes what whyrl.explain returns, or a list of those. For an episode, use mistakes.")
-    moments = whole_number("moments", moments, 1, 1000)
+    moments = whole_number("moments", moments, 1, MOST_MOMENTS)
     episode = merged([result.episode for result in listed])
     try:
         reviewed = _reviewed(replay_of(agent, episode, env), listed, moments)
@@ -88,10 +89,13 @@ def _reviewed(replay: Replay, results: list[Explanation], count: int) -> Episode
         for result in results:
             moves.learn_from(result.episode)
     gravest = sorted(setbacks(replay, scoring), key=lambda setback: setback.kind == "point")
-    chosen, share = gravest[: max(count, FEWEST_SEARCHED)], 1 if replay.emulator else REVIEW_SHARE
-    seconds = SEARCH_SECONDS if replay.emulator else REVIEW_SECONDS / max(1, len(chosen))
-    losses = _searched(replay, moves, scoring, chosen, share, seconds)
-    as_played = (result for result in results if np.array_equal(result.actions, replay.actions))
+    chosen = gravest[: max(count, FEWEST_SEARCHED)]
+    if replay.emulator:
+        losses = _searched(replay, moves, scoring, chosen, 1, SEARCH_SECONDS)
+    else:
+        losses = _searched(replay, moves, scoring, chosen, REVIEW_SHARE, REVIEW_SECONDS / max(1, len(chosen)))
+    whole_actions = (result for result in results if result.component is None)
+    as_played = (result for result in whole_actions if np.array_equal(result.actions, replay.actions))
     losses = _with_reasons(replay, moves, losses, next((r.reasons for r in as_played if r.reasons), None))
     steps = _worth_showing(losses, replay.episode.rewards)
     steps = [*steps, *at_stake(replay, moves, results[0].outputs, count - len(steps), steps)][:count]
@@ -126,16 +130,15 @@ def _with_reasons(replay: Replay, moves: Moves | None, losses: list[Loss], known
 
 def _reasons(replay: Replay, moves: Moves | None, steps: list[int]) -> list[Reason]:
     """Of those steps alone, with the whole episode to show what is usual. Empty if the method cannot say."""
-    player, episode = replay.player, replay.episode
-    sees_images = any(sensor.fine_grained for sensor in player.sensors.values())
-    method = reasoning_method(player.sensors.values())
     if not steps:
         return []
+    player, episode = replay.player, replay.episode
+    method = reasoning_method(player.sensors.values())
     request = Request(player, episode, replay.actions, episode.masks)
     request.moves = moves
     try:
         with plain_float32(player.agent.device):
-            answer = method.start(request, method.options({}, cells=not sees_images))
+            answer = method.start(request, method.defaults)
             return [answer(Query(request, slice(step, step + 1)))["reasons"][0] for step in steps]
     except WhyrlError:  # Such as too few states to know the usual ones. The mistakes hold without reasons.
         return []

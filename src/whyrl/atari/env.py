@@ -35,6 +35,11 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self.ale.setInt("max_num_frames_per_episode", MAX_FRAMES)
         self.ale.loadROM(str(roms.get_rom_path(game)))
         self._actions = self.ale.getLegalActionSet() if preprocessing.full_actions else self.ale.getMinimalActionSet()
+        if not all(0 <= action < len(self._actions) for action in preprocessing.start_actions):
+            raise WhyrlError(
+                f"start_actions is {preprocessing.start_actions}, but {game}'s actions run from 0 to "
+                f"{len(self._actions) - 1}."
+            )
         self.tick: Callable[[ale_py.Action], int] = self.ale.act  # Replace it to step in between the screens.
         self.frames: tuple[Frame, ...] = ()  # Those behind the stack. A stack that starts black has fewer.
         self._screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)

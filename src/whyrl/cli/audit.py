@@ -35,7 +35,7 @@ def audit(
     loading: Loading,
 ) -> None:
     """Find what an agent relies on, by playing with each part hidden. A rerun goes on from OUTPUT.parts."""
-    from whyrl.evaluation.report import SUFFIXES
+    from whyrl.evaluation.writing import SUFFIXES
 
     check_output(output, SUFFIXES)
     parts = _parts(part) if part else None

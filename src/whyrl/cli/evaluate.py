@@ -32,7 +32,7 @@ def evaluate(
     loading: Loading,
 ) -> None:
     """Score methods against controls. Finished parts are kept in OUTPUT.parts, so a rerun goes on from there."""
-    from whyrl.evaluation.report import SUFFIXES
+    from whyrl.evaluation.writing import SUFFIXES
     from whyrl.loaders.logs import read_log
 
     if states and episodes != 1:

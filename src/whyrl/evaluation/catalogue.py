@@ -9,3 +9,4 @@ METRICS = {
     "action-sensitivity": "The correlation with the third-best action's map. Lower is more about the action.",
     "time": "Seconds of one thread for a map.",
 }
+HIGHER_IS_BETTER = ("truth", "insertion")

@@ -1,6 +1,5 @@
 """`evaluate`: methods and controls, scored on the same seeded states."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, product
@@ -8,7 +7,6 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-import torch
 
 import whyrl
 from whyrl.agent.agent import Agent
@@ -17,24 +15,24 @@ from whyrl.atari.screens import SCREENS
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.core.explanation import Explanation
-from whyrl.core.files import PathLike, make_folder
+from whyrl.core.files import PathLike, check_size
 from whyrl.evaluation import sweep
 from whyrl.evaluation.catalogue import METRICS
 from whyrl.evaluation.cheats import REMOVALS, only_scored, with_removals
 from whyrl.evaluation.controls import EDGES, RANDOM, SIZE
-from whyrl.evaluation.metrics import MEASURES, Trial, Values
+from whyrl.evaluation.metrics import MEASURES, Trial
 from whyrl.evaluation.report import Report
-from whyrl.graph.mode import plain_float32
-from whyrl.graph.threads import one_thread
-from whyrl.loaders.loading import as_agent
+from whyrl.evaluation.subjects import agents_of, as_list, fingerprint_of, source_of
+from whyrl.evaluation.sweep import Values
 from whyrl.methods.baselines import FEWEST, usual_states
 from whyrl.methods.default import default_method, reasoning_method
 from whyrl.methods.own import find
 from whyrl.objects.cast import Cast
 from whyrl.objects.footage import Footage
-from whyrl.play.recording import record
+from whyrl.play.recording import MAX_BYTES, MAX_STEPS, record
 from whyrl.sensors.tiles import levels_of
 
+MOST_STATES = 1_000_000  # That one agent plays, over all its episodes.
 PART = 50  # States in one part of a sweep.
 NEIGHBOURS = 4  # On each side of the state that a report shows.
 LONGEST_OPTION = 40  # Characters, in a label.
@@ -62,35 +60,20 @@ def evaluate(
     workers, scheduler: how many local processes to use (by default all cores), or a Dask cluster's address.
     cache: a folder that keeps finished parts, so that an interrupted sweep goes on from there.
     """
-    players = named_apart([as_agent(agent) for agent in listed_arguments(agents)])
-    chosen = _metrics(metrics)
-    seeds = [whole_number("seed", seed, 0, 2**62) + n for n in range(whole_number("episodes", episodes, 1, 10_000))]
-    workers = None if workers is None else whole_number("workers", workers, 1, 1024)
+    chosen, where = _metrics(metrics), sweep.Where.of(workers, scheduler, cache)
+    seed, steps = whole_number("seed", seed, 0, 2**62), whole_number("steps", steps, 1, MAX_STEPS)
+    seeds = range(seed, seed + whole_number("episodes", episodes, 1, 10_000))
+    whole_number("episodes times steps", len(seeds) * steps, 1, MOST_STATES)
     played: dict[str, list[Any]] = {}
     entries: list[Entry] = []
-    for agent in players:
+    for agent in agents_of(agents):
         world = repr((agent.env, agent.preprocessing)) if states is None else "given"
         if world not in played:
-            played[world] = [_play(agent, steps, each) for each in seeds] if states is None else [states]
+            played[world] = _runs_of(agent, steps, seeds) if states is None else [states]
             if "truth" in chosen:
                 played[world] = [_with_truth(agent, run, asked=bool(metrics)) for run in played[world]]
         entries += _entries(agent, played[world], methods, seed, only_truth=chosen == ["truth"])
-
-    report = Report()
-    trials: dict[str, Trial] = {}
-    found: dict[str, dict[str, Values]] = {}
-    for entry in entries:
-        if entry.example is None:  # The control `size` serves one metric, and costs next to nothing.
-            found |= {key: {"truth": MEASURES["truth"](trial)} for key, trial in entry.trials.items()}
-        else:
-            trials |= entry.trials
-            report.examples.setdefault(entry.agent, {})[entry.label] = entry.example
-    found |= sweep.run(trials, chosen, make_folder(cache) if cache else None, workers, scheduler)
-    for entry, metric in product(entries, chosen):
-        for row in found[next(iter(entry.trials))].get(metric, ()):
-            values = [np.concatenate([found[key][metric][row] for key in parts]) for parts in entry.runs]
-            report.add(entry.agent, entry.label, row, values)
-    return report
+    return _report(entries, chosen, where)
 
 
 @dataclass
@@ -105,6 +88,24 @@ class Entry:
     @property
     def trials(self) -> dict[str, Trial]:
         return {key: trial for parts in self.runs for key, trial in parts.items()}
+
+
+def _report(entries: list[Entry], metrics: list[str], where: sweep.Where) -> Report:
+    report = Report()
+    trials: dict[str, Trial] = {}
+    found: dict[str, dict[str, Values]] = {}
+    for entry in entries:
+        if entry.example is None:  # The control `size` serves one metric, and costs next to nothing.
+            found |= {key: {"truth": MEASURES["truth"](trial)} for key, trial in entry.trials.items()}
+        else:
+            trials |= entry.trials
+            report.examples.setdefault(entry.agent, {})[entry.label] = entry.example
+    found |= sweep.run(trials, {metric: MEASURES[metric] for metric in metrics}, where, "Evaluating")
+    for entry, metric in product(entries, metrics):
+        for row in found[next(iter(entry.trials))].get(metric, ()):
+            values = [np.concatenate([found[key][metric][row] for key in parts]) for parts in entry.runs]
+            report.add(entry.agent, entry.label, row, values)
+    return report
 
 
 def _entries(agent: Agent, played: list[Any], methods: Any, seed: int, *, only_truth: bool) -> Iterator[Entry]:
@@ -160,7 +161,7 @@ def _parts(whole: Trial, job: tuple[Any, ...]) -> dict[str, Trial]:
 
 
 def _metrics(given: str | Sequence[str] | None) -> list[str]:
-    chosen = list(dict.fromkeys(str(name).lower() for name in listed_arguments(given or list(METRICS))))
+    chosen = list(dict.fromkeys(str(name).lower() for name in as_list(given or list(METRICS))))
     strange = [name for name in chosen if name not in METRICS]
     if strange:
         raise unknown("metric", strange[0], METRICS)
@@ -174,21 +175,17 @@ def _key(job: tuple[Any, ...], run: Episode) -> str:
     return sweep.fingerprint(*job, run.sensors, *run.states.values(), run.masks, run.memories, *kept, *sources)
 
 
-def listed_arguments(given: Any) -> list[Any]:
-    pair = isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], dict)
-    return list(given) if isinstance(given, list | tuple) and not pair else [given]
+def _runs_of(agent: Agent, steps: int, seeds: range) -> list[Episode]:
+    """Only the first gives the report's example, and so needs frames."""
+    first = _play(agent, steps, seeds[0], frames=True)
+    size = len(seeds) * sum(batch.nbytes for batch in first.states.values())
+    check_size(f"The play of {len(seeds):,} such episodes", size, MAX_BYTES)
+    return [first, *(_play(agent, steps, seed, frames=False) for seed in seeds[1:])]
 
 
-def named_apart(agents: list[Agent]) -> list[Agent]:
-    if not agents:
-        raise WhyrlError("There is no agent to evaluate.")
-    names = [agent.name for agent in agents]
-    return [replace(a, name=f"{a.name} ({n})") if names.count(a.name) > 1 else a for n, a in enumerate(agents, 1)]
-
-
-def _play(agent: Agent, steps: int, seed: int) -> Episode:
+def _play(agent: Agent, steps: int, seed: int, *, frames: bool) -> Episode:
     """A level is soon finished, so a level agent designs as many as it takes."""
-    episode = record(agent, steps=steps, seed=seed)
+    episode = record(agent, steps=steps, seed=seed, frames=frames)
     if episode.levels is None:
         return episode
     levels, seeds = levels_of(episode), np.random.default_rng(seed)
@@ -202,7 +199,7 @@ def _methods(given: Any, agent: Agent, player: Player, run: Episode, seed: int) 
     if REMOVALS in run.extras:
         controls["size"] = SIZE, {}
     found: dict[str, Configured] = {}
-    for entry in listed_arguments(given or _usual_methods(player, few=len(run) < FEWEST and agent.env is None)):
+    for entry in as_list(given or _usual_methods(player, few=len(run) < FEWEST and agent.env is None)):
         method, options = entry if isinstance(entry, tuple) else (entry, {})
         if method in list(controls):
             continue
@@ -228,26 +225,3 @@ def _usual_methods(player: Player, *, few: bool) -> list[str]:
     if player.actions.kind != "discrete":
         left_out.append("contrast")
     return [name for name in dict.fromkeys(names) if name not in left_out]
-
-
-def fingerprint_of(agent: Agent, player: Player) -> str:
-    """What the agent computes: its weights, its operations, and its answers to inputs of several sizes."""
-    graph, rng = player.graph, torch.Generator().manual_seed(0)
-    operations = [(type(op).__name__, getattr(op, "name", ""), op.shape) for op in graph.path(graph.scores)]
-    sizes = torch.tensor([0, -1, 1, -8, 8, 255])
-    probes = {}
-    for op in graph.inputs.values():
-        noise = torch.rand(len(sizes), *op.shape, generator=rng)
-        probes[op] = (noise * sizes.view(-1, *[1] * len(op.shape))).to(agent.device)
-    with one_thread(), plain_float32(agent.device):
-        answers = [graph.compute(output, probes).cpu().numpy() for output in graph.outputs.values()]
-    code = [source_of(getattr(kind, "forward", None)) for kind in dict.fromkeys(map(type, agent.network.modules()))]
-    return sweep.fingerprint(agent.name, agent.scale, agent.fingerprint, player.actions, operations, code, *answers)
-
-
-def source_of(function: Any) -> str:
-    """A function's source, where it has one, so that editing it does not bring back old results."""
-    try:
-        return inspect.getsource(function)
-    except (OSError, TypeError):
-        return ""

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,11 @@ from whyrl.core.episode import Episode
 from whyrl.core.explanation import Explanation
 from whyrl.evaluation import insertion, sanity, similarity, truth
 from whyrl.evaluation.cheats import REMOVALS
+from whyrl.evaluation.sweep import Values
 from whyrl.graph.mode import plain_float32
 from whyrl.methods.explaining import explain_episode
 from whyrl.methods.own import find
 from whyrl.methods.query import Query, Request
-
-Values = dict[str, np.ndarray]  # By row name: a number, or a curve whose mean is the number, for each state.
 
 
 @dataclass
@@ -83,7 +83,9 @@ def _sanity(trial: Trial) -> Values:
     likeness = similarity.Likeness(_maps(trial.result))
     players = sanity.randomised(trial.request.player, trial.seed)
     stages = [likeness(_maps(trial.explain(player, trial.result.actions))) for player in players]
-    return {f"sanity-{name}": np.stack([stage[name] for stage in stages], 1) for name in (stages[0] if stages else ())}
+    if not stages:  # The network has no weights.
+        return {}
+    return {f"sanity-{name}": np.stack([stage[name] for stage in stages], 1) for name in stages[0]}
 
 
 def _action_sensitivity(trial: Trial) -> Values:
@@ -94,7 +96,7 @@ def _action_sensitivity(trial: Trial) -> Values:
         return {}
     left = np.ones(result.outputs.shape, bool) if masks is None else masks.copy()
     states = np.arange(len(result))
-    for span in space.spans * 2:
+    for _, span in product(range(2), space.spans):  # Take out the best twice, unless it is the last one left.
         best = np.where(left[:, span], result.outputs[:, span], -np.inf).argmax(1)
         left[states, span.start + best] = left[:, span].sum(1) == 1
     other = trial.explain(action=space.best(result.outputs, left))
@@ -109,7 +111,7 @@ def _time(trial: Trial) -> Values:
     return {"time": np.full(count, (clock() - start) / count)}
 
 
-MEASURES = {
+MEASURES = {  # Each gives, for each state, a number or a curve whose mean is the number.
     "truth": _truth,
     "selectivity": _selectivity,
     "insertion": _insertion,

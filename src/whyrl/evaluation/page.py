@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 from html import escape
-from typing import Any
+from itertools import cycle
 
 import numpy as np
 
 from whyrl.core.explanation import Explanation
 from whyrl.core.phrases import listed
-from whyrl.evaluation.catalogue import METRICS
-from whyrl.evaluation.report import Report, number
+from whyrl.evaluation.catalogue import HIGHER_IS_BETTER, METRICS
+from whyrl.evaluation.writing import Row, number
 from whyrl.show import charts
-from whyrl.show.pages import asset, data_url, png_url
+from whyrl.show.pages import data_url, png_url, report_page
 from whyrl.show.panels import panels_for
 from whyrl.show.pictures import panel
 
-Rows = list[dict[str, Any]]
+Rows = list[Row]
 CONTROLS = {"random": "--", "edges": ":", "size": "-."}  # With the style of each one's curve.
 WON_BY_NOISE = ("sanity", "action-sensitivity")
 TERMS = {  # The words in the names of columns.
@@ -30,6 +30,11 @@ TERMS = {  # The words in the names of columns.
     "ssim": "whether they have the same local structure, up to 1",
     "hog": "whether their edges run the same way, up to 1",
 }
+PREFACE = (
+    "Each number is a mean over states, with its 95% interval in brackets. ★ marks the best method in a column, and ☆ "
+    "any whose interval overlaps the best one's. The <i>controls</i> know nothing of the agent, so a method is worth "
+    "what it gains over them. A state that cannot be scored, as when its map is empty, is left out."
+)
 STYLE = """
 body { max-width: 1100px; }
 section { margin-bottom: 14px; }
@@ -48,26 +53,18 @@ td.best b { color: var(--accent); }
 """
 
 
-def page(report: Report) -> str:
-    parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f'<link rel="icon" href="data:,"><title>Evaluation · whyrl</title><style>{asset("base.css")}{STYLE}</style>',
-        '<header><span class="brand">whyrl</span><h1>How far to trust each map</h1></header>',
-        '<p class="soft">Each number is a mean over states, with its 95% interval in brackets. ★ marks the best method '
-        "in a column, and ☆ any whose interval overlaps the best one's. The <i>controls</i> know nothing of the agent, "
-        "so a method is worth what it gains over them. A state that cannot be scored, as when its map is empty, "
-        "is left out.</p>",
-    ]
-    for agent, examples in report.examples.items():
-        own, unit = [row for row in report.rows if row["agent"] == agent], _unit(examples)
+def page(rows: Rows, examples: dict[str, dict[str, Explanation]]) -> str:
+    """`examples` has a map for each agent and method."""
+    parts = [f'<p class="soft">{PREFACE}</p>']
+    for agent, own in _by("agent", rows).items():
+        maps, unit = "".join(_example(*each) for each in examples[agent].items()), _unit(examples[agent])
         states = max((row["n"] + row["undefined"] for row in own if not row["metric"].startswith("truth")), default=0)
         count = f' <span class="soft">on {states:,} states</span>' if states else ""
-        parts.append(f'<h1 class="agent">{escape(agent)}{count}</h1>')
-        parts.append(f'<section class="card maps">{"".join(_example(*each) for each in examples.items())}</section>')
+        parts.append(f'<h1 class="agent">{escape(agent)}{count}</h1><section class="card maps">{maps}</section>')
         for metric in METRICS:
-            if rows := [row for row in own if row["metric"].startswith(metric)]:
-                parts.append(_section(metric, rows, unit))
-    return "\n".join([*parts, "</html>"])
+            if of_metric := [row for row in own if row["metric"].startswith(metric)]:
+                parts.append(_section(metric, of_metric, unit))
+    return report_page("Evaluation", "How far to trust each map", STYLE, parts)
 
 
 def _unit(examples: dict[str, Explanation]) -> str:
@@ -85,7 +82,7 @@ def _section(metric: str, rows: Rows, unit: str) -> str:
     def worded(text: str) -> str:
         return escape(text if unit == "pixel" else text.replace("pixel", unit).replace("blacked out", "hidden"))
 
-    sign = -1 if metric == "time" or "Lower is" in METRICS[metric] else 1
+    sign = 1 if metric in HIGHER_IS_BETTER else -1
     words = dict.fromkeys(word for name in _by("metric", rows) for word in name.removeprefix(metric).split("-"))
     terms = " ".join(f"<b>{word}</b>: {worded(TERMS[word])}." for word in words if word in TERMS)
     warning = _warning(metric, rows, sign)
@@ -103,7 +100,7 @@ def _by(key: str, rows: Rows) -> dict[str, Rows]:
     return {name: [row for row in rows if row[key] == name] for name in dict.fromkeys(row[key] for row in rows)}
 
 
-def _best(column: Rows, sign: int, *, controls: bool = False) -> dict[str, Any] | None:
+def _best(column: Rows, sign: int, *, controls: bool = False) -> Row | None:
     rivals = [row for row in column if row["mean"] is not None and (row["method"] in CONTROLS) == controls]
     return max(rivals, key=lambda row: sign * row["mean"], default=None)
 
@@ -132,14 +129,13 @@ def _table(rows: Rows, sign: int) -> str:
     for method, own in _by("method", rows).items():
         found = {row["metric"]: row for row in own}
         cells = (_cell(found[name], _best(columns[name], sign)) if name in found else "<td>" for name in columns)
-        start = f"<tr><td>{escape(method)}"
-        lines.append((f'<tr class="control"><td>{method} (control)' if method in CONTROLS else start) + "".join(cells))
+        start = f'<tr class="control"><td>{method} (control)' if method in CONTROLS else f"<tr><td>{escape(method)}"
+        lines.append(start + "".join(cells))
     return f"<table>{''.join(lines)}</table>"
 
 
-def _cell(row: dict[str, Any], best: dict[str, Any] | None) -> str:
-    """A time is measured for many maps at once, so it has no interval."""
-    spread = row["low"] is not None and number(row["low"]) != number(row["high"]) and row["metric"] != "time"
+def _cell(row: Row, best: Row | None) -> str:
+    spread = row["low"] is not None and number(row["low"]) != number(row["high"])
     notes = [f"({number(row['low'])} to {number(row['high'])})"] if spread else []
     if row["undefined"]:
         notes.append(f"{row['undefined']} left out")
@@ -149,8 +145,8 @@ def _cell(row: dict[str, Any], best: dict[str, Any] | None) -> str:
     return f"<td>{text} ☆</td>" if best and _ties(row, best) else f"<td>{text}</td>"
 
 
-def _ties(row: dict[str, Any], best: dict[str, Any]) -> bool:
-    if row["method"] in CONTROLS or row["metric"] == "time" or None in (row["low"], best["low"]):
+def _ties(row: Row, best: Row) -> bool:
+    if row["method"] in CONTROLS or None in (row["low"], best["low"]):
         return False
     return bool(row["low"] <= best["high"] and best["low"] <= row["high"])
 
@@ -158,17 +154,15 @@ def _ties(row: dict[str, Any], best: dict[str, Any]) -> bool:
 def _curves(rows: Rows, unit: str) -> str:
     if "curve" not in rows[0]:
         return ""
-    metrics, methods, lines = _by("metric", rows), list(_by("method", rows)), {}
+    metrics, lines = _by("metric", rows), {}
+    colours = dict(zip(_by("method", rows), cycle(charts.COLOURS))) | dict.fromkeys(CONTROLS, charts.CONTROL)
     made, plots = charts.figure(len(metrics))
     for plot, (metric, own) in zip(plots, metrics.items(), strict=True):
         stages = metric.startswith("sanity")
         for row in own:
             y, method = np.array(row["curve"], float), row["method"]
             x = np.arange(1, len(y) + 1) if stages else np.linspace(0, 100, len(y))
-            colour = (
-                charts.CONTROL if method in CONTROLS else charts.COLOURS[methods.index(method) % len(charts.COLOURS)]
-            )
-            (lines[method],) = plot.plot(x, y, CONTROLS.get(method, ".-" if stages else "-"), color=colour)
+            (lines[method],) = plot.plot(x, y, CONTROLS.get(method, ".-" if stages else "-"), color=colours[method])
         plot.set_title(metric, fontsize=10)
         plot.set_xlabel("layers randomised, from the top" if stages else f"% of the {unit}s", fontsize=9)
         plot.locator_params("x", integer=True)

@@ -1,19 +1,16 @@
 """The result of an evaluation, as CSV, JSON or a page."""
 
-import csv
-import json
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from whyrl.core.explanation import Explanation
-from whyrl.core.files import PathLike, atomic, check_output
+from whyrl.core.files import PathLike
 from whyrl.evaluation.statistics import summarise, summarise_pairs
+from whyrl.evaluation.writing import Row, aligned, number, save_report
 
 VERSION = 1
-SUFFIXES = (".html", ".csv", ".json")
 COLUMNS = ("agent", "method", "metric", "mean", "low", "high", "n")
 
 
@@ -21,12 +18,12 @@ COLUMNS = ("agent", "method", "metric", "mean", "low", "high", "n")
 class Report:
     """Each row has the COLUMNS, the number of `undefined` states and, for some metrics, a mean `curve`."""
 
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[Row] = field(default_factory=list)
     examples: dict[str, dict[str, Explanation]] = field(default_factory=dict, repr=False)
 
     def add(self, agent: str, method: str, metric: str, episodes: list[np.ndarray]) -> None:
         """Each state has a number, a curve whose defined points are averaged, or pairs that are correlated."""
-        row: dict[str, Any] = {"agent": agent, "method": method, "metric": metric}
+        row: Row = {"agent": agent, "method": method, "metric": metric}
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             if episodes[0].ndim == 1:
                 row |= summarise(episodes)
@@ -40,31 +37,13 @@ class Report:
         self.rows.append(row)
 
     def __str__(self) -> str:
-        lines = [COLUMNS, *(tuple(number(row[column]) for column in COLUMNS) for row in self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        return aligned([COLUMNS, *([number(row[column]) for column in COLUMNS] for row in self.rows)])
 
     def save(self, path: PathLike) -> None:
-        suffix = check_output(path, SUFFIXES)
-        with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            if suffix == ".csv":
-                csv.writer(file).writerows(
-                    [COLUMNS, *([inert(row[column]) for column in COLUMNS] for row in self.rows)]
-                )
-            elif suffix == ".json":
-                json.dump(
-                    {"format": "whyrl-report", "version": VERSION, "rows": self.rows}, file, indent=1, allow_nan=False
-                )
-            else:
-                from whyrl.evaluation.page import page
+        """Write `.html`, `.csv` or `.json`."""
+        save_report(path, COLUMNS, {"format": "whyrl-report", "version": VERSION, "rows": self.rows}, self._page)
 
-                file.write(page(self))
+    def _page(self) -> str:
+        from whyrl.evaluation.page import page  # Matplotlib is slow to import.
 
-
-def number(value: Any) -> str:
-    return "-" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+        return page(self.rows, self.examples)

@@ -35,7 +35,8 @@ class Likeness:
     def __init__(self, maps: np.ndarray) -> None:
         self.ssim = require("skimage.metrics", "evaluate").structural_similarity
         self.hog = require("skimage.feature", "evaluate").hog
-        self.maps, self.features = _unit(maps), self._features(_unit(maps))
+        self.maps = _unit(maps)
+        self.features = self._features(self.maps)
 
     def __call__(self, others: np.ndarray) -> dict[str, np.ndarray]:
         others = _unit(others)

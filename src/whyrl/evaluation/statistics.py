@@ -6,13 +6,15 @@ import numpy as np
 from scipy.stats import rankdata
 
 from whyrl.evaluation.similarity import correlation
+from whyrl.objects.changes import members_of
 
 RESAMPLES = 1000
 
 
 def interval(statistic: Callable[[np.ndarray], float], groups: np.ndarray) -> tuple[float, float] | tuple[None, None]:
     """The 95% interval of `statistic(indices)`, resampling whole groups."""
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+    names, numbers = np.unique(groups, return_inverse=True)
+    members = members_of(numbers, len(names))
     if len(members) < 2:
         return None, None
     draws = np.random.default_rng(0).integers(len(members), size=(RESAMPLES, len(members)))

@@ -42,9 +42,12 @@ def _meant(reason: Reason, newest: np.ndarray) -> int | None:
     if reason.instead is None or len(reason.parts) != 1:
         return None
     where = reason.parts[0].where
-    if "screen" not in where and "box" not in where:
+    if "box" in where:
+        corners = np.reshape(where["box"], (2, 2))
+    elif "screen" in where:
+        corners = np.reshape(where["screen"], (2, 2)) * SIZE / SCREEN
+    else:
         return None
-    corners = np.reshape(where.get("box") or where["screen"], (2, 2)) * (1 if "box" in where else SIZE / SCREEN)
     (top, left), (bottom, right) = np.floor(corners[0]).astype(int), np.ceil(corners[1]).astype(int)
     inside = newest[:, top:bottom, left:right].sum((1, 2))
     overlap = inside / (newest.sum((1, 2)) + (bottom - top) * (right - left) - inside)

@@ -65,6 +65,12 @@ def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.append(0, np.cumsum(sizes, dtype=np.int64))
 
 
+def members_of(labels: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each label from 0 up to `count`, the flat places that have it."""
+    order = np.argsort(labels, None, kind="stable")
+    return np.split(order, np.searchsorted(labels.ravel()[order], np.arange(count + 1)))[1:-1]
+
+
 def ranges(first: np.ndarray, last: np.ndarray) -> np.ndarray:
     """All the numbers from each `first` up to its `last`."""
     starts = starts_of(last - first)

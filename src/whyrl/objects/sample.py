@@ -100,7 +100,7 @@ def _commonest(screens: np.ndarray, places: np.ndarray) -> np.ndarray:
         for colour in screens[:, places[p]]:
             counts[colour] += 1
             if counts[colour] > most and colour != UNKNOWN:
-                most, best[p] = counts[colour], colour
+                most, best[p] = int(counts[colour]), colour
     return best
 
 

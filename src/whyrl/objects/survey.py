@@ -61,7 +61,7 @@ def _without_sprites(sample: Sample, role: np.ndarray) -> tuple[np.ndarray, np.n
         blotted[number % 2] = screen
         _blot(blotted[number % 2], runs, own != SCENERY)
         if number % 2:  # What a sprite covers on one screen may show on the other.
-            np.minimum(*blotted, out=bare[number // 2], where=blotted.max(0) == UNKNOWN)
+            np.copyto(bare[number // 2], blotted.min(0), where=blotted.max(0) == UNKNOWN)
         moving = own == MOVING
         touches.append(_touching(runs.compress(moving[runs["patch"]]), patches)[moving])
     return bare, np.concatenate(touches)

@@ -1,8 +1,9 @@
-"""What the viewer and the studio share: their files, and how data gets into a page as data."""
+"""What the viewer, the studio and the reports share: their files, and how data gets into a page as data."""
 
 import base64
 import io
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,16 @@ LOOK = {"gamma": GAMMA, "ramps": RAMPS, "faintest": FAINTEST, "agent": AGENT}
 
 def asset(name: str) -> str:
     return (STATIC / name).read_text(encoding="utf-8")
+
+
+def report_page(title: str, heading: str, style: str, parts: Iterable[str]) -> str:
+    """A page without scripts. All that it is given is markup."""
+    head = (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
+        f'<link rel="icon" href="data:,"><title>{title} · whyrl</title><style>{asset("base.css")}{style}</style>',
+        f'<header><span class="brand">whyrl</span><h1>{heading}</h1></header>',
+    )
+    return "\n".join([*head, *parts, "</html>"])
 
 
 def as_script(value: Any) -> str:

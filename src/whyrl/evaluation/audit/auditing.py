@@ -11,14 +11,13 @@ import whyrl
 from whyrl.agent.agent import Agent
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, whole_number
-from whyrl.core.files import PathLike, make_folder
+from whyrl.core.files import PathLike
 from whyrl.evaluation import sweep
 from whyrl.evaluation.audit.findings import NOTHING, Findings
 from whyrl.evaluation.audit.games import Games, play
 from whyrl.evaluation.audit.report import Audit
 from whyrl.evaluation.audit.veils import Veil, veils_for
-from whyrl.evaluation.evaluating import fingerprint_of, listed_arguments, named_apart, source_of
-from whyrl.loaders.loading import as_agent
+from whyrl.evaluation.subjects import agents_of, fingerprint_of, source_of
 from whyrl.play.design import designs_levels
 from whyrl.play.recording import MAX_STEPS, env_of, record
 from whyrl.play.rollout import bounded
@@ -53,22 +52,20 @@ def audit(
         Give a list of some of those names, or your own regions as `explain` takes them.
     workers, scheduler, cache: as for `evaluate`.
     """
-    agents = named_apart([as_agent(each) for each in listed_arguments(agent)])
     steps = None if steps is None else whole_number("steps", steps, 1, MAX_STEPS)
     episodes = None if episodes is None else whole_number("episodes", episodes, 1, 100_000)
-    workers = None if workers is None else whole_number("workers", workers, 1, 1024)
-    seed, folder = whole_number("seed", seed, 0, 2**62), make_folder(cache) if cache else None
-    subjects = [_Subject.of(each, env_of(each, env), seed, parts) for each in agents]
+    seed, where = whole_number("seed", seed, 0, 2**62), sweep.Where.of(workers, scheduler, cache)
+    subjects = [_Subject.of(each, env_of(each, env), seed, parts) for each in agents_of(agent)]
     steps, episodes = subjects[0].affordable(steps, episodes)
     if (games := episodes * sum(len(subject.veils) for subject in subjects)) > MOST_GAMES:
         raise WhyrlError(f"That is {games:,} games, and the most is {MOST_GAMES:,}. Give fewer episodes or parts.")
     layouts = [subject.sweep(range(seed, seed + episodes), steps) for subject in subjects]
     trials = {key: games for layout in layouts for own in layout.values() for key, games in own.items()}
-    if not _portable(subjects, insist=bool(scheduler) or (workers or 1) > 1):
-        workers = 1
-    elif sum(subject.seconds(steps, episodes) for subject in subjects) < QUICK_SECONDS:
-        workers = workers or 1
-    found = sweep.run(trials, ["games"], folder, workers, scheduler, measures={"games": play}, description="Auditing")
+    portable = _portable(subjects, insist=bool(scheduler) or (workers or 1) > 1)
+    quick = sum(subject.seconds(steps, episodes) for subject in subjects) < QUICK_SECONDS
+    if workers is None and (quick or not portable):
+        where = replace(where, workers=1)
+    found = sweep.run(trials, {"games": play}, where, "Auditing")
     findings = []
     for subject, layout in zip(subjects, layouts, strict=True):
         played = {part: _joined([found[key]["games"] for key in keys]) for part, keys in layout.items()}
@@ -129,18 +126,15 @@ class _Subject:
         job = sweep.fingerprint(whyrl.__version__, fingerprint_of(agent, player), steps, *game)
         size, portable = max(1, STEPS // self.length(steps)), replace(agent, env=None)
         blocks = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-        ways: dict[Any, tuple[Veil, float | None]] = {part: (veil, None) for part, veil in self.veils.items()}
+
+        def keyed(veil: Veil, epsilon: float | None = None) -> dict[str, Games]:
+            key = sweep.fingerprint(job, epsilon, *veil.identity)
+            return {f"{key}-{b[0]}-{b[-1]}": Games(portable, self.env, veil, b, steps, epsilon) for b in blocks}
+
+        layout: dict[Any, dict[str, Games]] = {part: keyed(veil) for part, veil in self.veils.items()}
         if bounded(player.actions):
-            ways[RANDOM] = Veil(), 1.0
-        return {
-            part: {
-                sweep.fingerprint(job, block, epsilon, *veil.identity): Games(
-                    portable, self.env, veil, block, steps, epsilon
-                )
-                for block in blocks
-            }
-            for part, (veil, epsilon) in ways.items()
-        }
+            layout[RANDOM] = keyed(Veil(), 1.0)
+        return layout
 
 
 def _portable(subjects: list[_Subject], *, insist: bool) -> bool:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from whyrl.core.phrases import listed
+from whyrl.evaluation.writing import Row
 
 NOTHING = "nothing"
 SURE = 0.99  # How sure, on one side, it must be that a change is no chance. Many parts are tried, so 95% is too lax.
@@ -19,7 +19,6 @@ FEWEST_TO_CLEAR = 5  # Games. Fewer can all agree by luck.
 MOST_NAMED = 8  # In one sentence.
 NEEDS, MISLED, IGNORES, SPARE, UNCLEAR = "needs", "does better without", "ignores", "can do without", "not clear"
 Played = dict[str, np.ndarray]  # Each game's "scores", "lengths" and number of "changed" actions.
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,8 @@ class Findings:
         if not by[NEEDS]:
             told.append("No one part is clearly needed.")
         told += [self._effect(f"It does better without {_quoted(row)}", row) for row in by[MISLED][:MOST_NAMED]]
+        if more := by[MISLED][MOST_NAMED:]:
+            told.append(f"It also does better without {_names(more)}.")
         if by[IGNORES]:
             told.append(f"It ignores {_names(by[IGNORES])}: its actions and its score hardly change.")
         if by[SPARE]:

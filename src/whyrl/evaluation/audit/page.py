@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from html import escape
 
-from whyrl.evaluation.audit.findings import MISLED, NEEDS, NOTHING, SMALL, SURE, UNCLEAR, Findings, Row, amount
-from whyrl.show.pages import asset, png_url
+from whyrl.evaluation.audit.findings import MISLED, NEEDS, NOTHING, SMALL, SURE, UNCLEAR, Findings, amount
+from whyrl.evaluation.writing import Row
+from whyrl.show.pages import png_url, report_page
 
 COLOURS = {NEEDS: "--bad", MISLED: "--gold", UNCLEAR: "--soft"}
 STYLE = """
@@ -30,15 +31,8 @@ METHOD = (
 
 
 def page(findings: Sequence[Findings]) -> str:
-    return "\n".join(
-        [
-            '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-            f'<link rel="icon" href="data:,"><title>Audit · whyrl</title><style>{asset("base.css")}{STYLE}</style>',
-            '<header><span class="brand">whyrl</span><h1>What does it rely on?</h1></header>',
-            *map(_section, findings),
-            f'<p class="soft small">{METHOD}</p></html>',
-        ]
-    )
+    parts = [*map(_section, findings), f'<p class="soft small">{METHOD}</p>']
+    return report_page("Audit", "What does it rely on?", STYLE, parts)
 
 
 def _section(own: Findings) -> str:
@@ -47,7 +41,8 @@ def _section(own: Findings) -> str:
     rows = [own.rows[0], *sorted(own.rows[1:], key=lambda row: row["change"])]
     reach = [SMALL * own.earned, -SMALL * own.earned]
     reach += [row[key] for row in rows for key in ("change", "change_low", "change_high") if row[key] is not None]
-    lines = "".join(_line(own, row, min(reach), max(reach)) for row in rows)
+    left, right = min(reach), max(reach)
+    lines = "".join(_line(own, row, left, right) for row in rows)
     table = f"<table><tr>{''.join(f'<th>{heading}</th>' for heading in headings)}</tr>{lines}</table>"
     place = "" if own.env.replace("_", "") == own.agent else f' <span class="soft">in {escape(own.env)}</span>'
     title = f"<h1>{escape(own.agent)}{place}</h1>"

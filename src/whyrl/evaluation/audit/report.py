@@ -1,14 +1,12 @@
 """The result of an audit, as text, CSV, JSON or a page."""
 
-import csv
-import json
 from dataclasses import dataclass
 from html import escape
 
-from whyrl.core.files import PathLike, atomic, check_output
-from whyrl.evaluation.audit.findings import Findings, Row, amount
+from whyrl.core.files import PathLike
+from whyrl.evaluation.audit.findings import Findings, amount
 from whyrl.evaluation.audit.page import page
-from whyrl.evaluation.report import SUFFIXES, inert
+from whyrl.evaluation.writing import Row, aligned, save_report
 
 VERSION = 1
 
@@ -38,10 +36,8 @@ class Audit:
 
     def _text(self, own: Findings) -> str:
         lines = [("hidden", "score", "95% interval", "actions changed", "verdict"), *map(_cells, own.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        table = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         heading = [f"{own.agent}:"] if len(self.findings) > 1 else []
-        return "\n".join([*heading, *own.sentences, "", *table])
+        return "\n".join([*heading, *own.sentences, "", aligned(lines)])
 
     def _repr_html_(self) -> str:
         height = sum(240 + 24 * len(own.sentences) + 52 * len(own.rows) for own in self.findings)
@@ -50,15 +46,8 @@ class Audit:
 
     def save(self, path: PathLike) -> None:
         """Write `.html`, `.csv` or `.json`."""
-        suffix, rows = check_output(path, SUFFIXES), self.rows
-        with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            if suffix == ".csv":
-                csv.writer(file).writerows([list(rows[0]), *([*map(inert, row.values())] for row in rows)])
-            elif suffix == ".json":
-                data = {"format": "whyrl-audit", "version": VERSION, "sentences": self.sentences, "rows": rows}
-                json.dump(data, file, indent=1, allow_nan=False)
-            else:
-                file.write(page(self.findings))
+        data = {"format": "whyrl-audit", "version": VERSION, "sentences": self.sentences, "rows": self.rows}
+        save_report(path, list(self.rows[0]), data, lambda: page(self.findings))
 
 
 def _cells(row: Row) -> tuple[str, ...]:

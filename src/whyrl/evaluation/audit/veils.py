@@ -12,14 +12,17 @@ from whyrl.core.batches import ONLY, Named
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, unknown
 from whyrl.core.sensor import Sensor
-from whyrl.methods.regions import partition
+from whyrl.evaluation.audit.findings import NOTHING
+from whyrl.methods.regions import Partition, partition
 from whyrl.objects.cast import Cast
+from whyrl.objects.changes import members_of
 from whyrl.objects.footage import Footage
 from whyrl.sensors import Codes
 
 MOST_KINDS = 8  # By default, the commonest.
 MOST_CELLS = 64  # A larger board is cut into blocks, as an image is.
 ROWS, COLUMNS = ("top", "upper", "lower", "bottom"), ("left", "centre-left", "centre-right", "right")
+PICTURE = 112  # Pixels of a part's picture, each way at most.
 Hide = Callable[[Named], Named]  # From one state, as a batch, to that state with the part hidden.
 
 
@@ -47,7 +50,7 @@ class Places(Veil):
 
     places: Named  # Indices into each flattened entry,
     values: Named  # and what is put there.
-    view: np.ndarray | None = None
+    view: np.ndarray | None = None  # For the report.
 
     def over(self, env: Any) -> Hide:
         return self._hidden
@@ -124,15 +127,15 @@ def _places(episode: Episode, parts: Any) -> dict[str, Veil]:
     for sensor in episode.sensors.values():
         sensor.check_explainable()
     found = partition(episode.sensors, parts)
-    if len({"nothing", *found.names}) <= len(found):
-        raise WhyrlError('Every part needs a name of its own, and "nothing" is taken by the report\'s first row.')
-    owners = {name: _owners(sensor, found.labels[name]) for name, sensor in episode.sensors.items()}
+    if len({NOTHING, *found.names}) <= len(found):
+        raise WhyrlError(f'Every part needs a name of its own, and "{NOTHING}" is taken by the report\'s first row.')
+    members = {name: members_of(_owners(s, found.labels[name]), len(found)) for name, s in episode.sensors.items()}
     flat = {name: batch.reshape(len(batch), -1) for name, batch in episode.states.items()}
     veils: dict[str, Veil] = {}
-    for number, part in enumerate(found.names):
-        places = {name: np.flatnonzero(own == number) for name, own in owners.items() if (own == number).any()}
+    for number, (part, picture) in enumerate(zip(found.names, _pictures(episode, found), strict=True)):
+        places = {name: own[number] for name, own in members.items() if len(own[number])}
         values = {name: _usual(flat[name][:, own], episode.sensors[name]) for name, own in places.items()}
-        veils[part] = Places(places, values, _view(episode, found.labels, number))
+        veils[part] = Places(places, values, picture)
     return veils
 
 
@@ -156,12 +159,13 @@ def _usual(values: np.ndarray, sensor: Sensor) -> np.ndarray:
     return values[np.abs(values - middle).sum(1).argmin()]
 
 
-def _view(episode: Episode, labels: Named, number: int) -> np.ndarray | None:
-    """An image as the agent sees it, with the part tinted."""
+def _pictures(episode: Episode, parts: Partition) -> list[np.ndarray | None]:
+    """For each part, a small image as the agent sees it, with that part tinted."""
     sensor = episode.sensors.get(ONLY)
     if sensor is None or len(sensor.map_shape) < 2:
-        return None
-    seen = sensor.encode(episode.states[ONLY][len(episode) // 2][None])[0].mean(0)
-    grey = (seen - seen.min()) / (np.ptp(seen) or 1)
-    tint = (labels[ONLY] == number)[..., None]
-    return np.where(tint, grey[..., None] * 110 + (145, 90, 0), grey[..., None] * 255).astype(np.uint8)
+        return [None] * len(parts)
+    stride = -(-max(sensor.map_shape) // PICTURE)
+    seen = sensor.encode(episode.states[ONLY][len(episode) // 2][None])[0].mean(0)[::stride, ::stride, None]
+    grey, labels = (seen - seen.min()) / (np.ptp(seen) or 1), parts.labels[ONLY][::stride, ::stride, None]
+    plain, tinted = (grey * 255).astype(np.uint8), (grey * 110 + (145, 90, 0)).astype(np.uint8)
+    return [np.where(labels == number, tinted, plain) for number in range(len(parts))]

@@ -91,9 +91,9 @@ class GridAdapter(Adapter):
         """Each cell's row, column and label, and whether it is the usual one. A large table has no room for them."""
         if np.prod(self.sensor.map_shape) > MOST_LABELS:
             return []
-        labels, columns = self.labels(step), self.sensor.map_shape[1]
-        common = self._common(labels)
-        return [(*divmod(place, columns), label, label == common) for place, label in enumerate(labels)]
+        labels = self.labels(step)
+        common, cells = self._common(labels), np.ndindex(self.sensor.map_shape)
+        return [(row, column, label, label == common) for (row, column), label in zip(cells, labels, strict=True)]
 
     def picture(self, step: int) -> np.ndarray:
         (rows, columns), (row_names, column_names) = self.sensor.map_shape, self.headings
