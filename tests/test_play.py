@@ -1,5 +1,8 @@
 """Atari preprocessing against the wrappers that agents were trained with, and `record`."""
 
+import gc
+import weakref
+
 import ale_py
 import cv2
 import gymnasium
@@ -15,6 +18,7 @@ from whyrl import Preprocessing, WhyrlError
 from whyrl.atari.env import AtariEnv
 from whyrl.atari.games import find_game
 from whyrl.loaders.bundled import BUNDLED, bundled_path
+from whyrl.play.emulator import kept
 from whyrl.train import scores
 
 gymnasium.register_envs(ale_py)
@@ -75,6 +79,16 @@ def test_frames_are_what_the_agent_saw(drive):
         for frame in drive.frames
     ]
     assert np.abs(np.array(small, int) - drive.observations[:, -1]).mean() < 0.5
+
+
+def test_snapshots_last_as_long_as_their_episode(enduro):
+    episode = whyrl.record(enduro, steps=6, seed=11)
+    snapshots, result = weakref.ref(kept[-1]), whyrl.explain(enduro, episode[2:], "contrast")
+    del episode
+    assert snapshots() in kept
+    del result
+    gc.collect()
+    assert snapshots() is None
 
 
 def test_seeds_and_whole_games():

@@ -5,13 +5,15 @@ import gc
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import RLock
 from typing import TYPE_CHECKING, Any, cast
+from weakref import finalize, ref
 
 import numpy as np
 
 from whyrl.agent.agent import Agent
+from whyrl.core.episode import Episode
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.play.gym import GymWorld
 from whyrl.play.rollout import Step
@@ -57,7 +59,6 @@ class Emulator:
             self._keep(len(actions), recent=False)
             yield step
         self._path, self.world.notes, self.world.restart = np.array(actions), False, False
-        _remember(self)
 
     def mark(self) -> Any:
         return self.env.snapshot(), self.world.info
@@ -105,16 +106,24 @@ def _let_go() -> None:
         gc.collect()
 
 
-def emulator(agent: Agent, game: str, preprocessing: Preprocessing, seed: int) -> Emulator:
+def emulator(agent: Agent, episode: Episode, game: str, preprocessing: Preprocessing, seed: int) -> Emulator:
     from whyrl.atari.env import AtariEnv  # The emulator is slow to import.
 
     for known in reversed(list(kept)):
         if (known.env.game, known.env.preprocessing, known.world.first.seed) == (game, preprocessing, seed):
             return known
-    return _remember(Emulator(GymWorld(agent, AtariEnv(game, preprocessing), seed)))
+    return keep_for(episode, Emulator(GymWorld(agent, AtariEnv(game, preprocessing), seed)))
 
 
-def _remember(new: Emulator) -> Emulator:
+def keep_for(episode: Episode, new: Emulator) -> Emulator:
+    """Its snapshots are freed with the episode's states, which the episode's slices and explanations share."""
     new.env.render_mode = "rgb_array"
     kept.append(new)
+    states = next(iter(episode.states.values()))
+    finalize(states.base if isinstance(states.base, np.ndarray) else states, _forget, ref(new))
     return new
+
+
+def _forget(reference: Callable[[], Any]) -> None:
+    with suppress(ValueError):  # Later ones have taken its place.
+        kept.remove(reference())

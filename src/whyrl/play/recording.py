@@ -15,7 +15,7 @@ from whyrl.graph.threads import one_thread
 from whyrl.loaders.loading import as_agent
 from whyrl.play.collecting import collect
 from whyrl.play.design import design, designs_levels
-from whyrl.play.emulator import Emulator
+from whyrl.play.emulator import Emulator, keep_for
 from whyrl.play.gym import GymWorld
 from whyrl.play.rollout import EPSILON, Habit, rollout
 from whyrl.sensors import Features
@@ -63,7 +63,10 @@ def record(
 def env_of(agent: Agent, env: Any) -> Any:
     """The environment that was given, or else the agent's own."""
     if env is None and agent.env is None:
-        raise WhyrlError(f"{agent.name} does not say what it plays. Name the environment with --env (in Python, env=).")
+        raise WhyrlError(
+            f"{agent.name} does not say what it plays. Name the environment with --env (in Python, env=). "
+            "Without one, states that were logged elsewhere can still be explained, with --states FILE."
+        )
     return agent.env if env is None else env
 
 
@@ -80,7 +83,12 @@ def _play(agent: Agent, world: GymWorld, habit: Habit, steps: int | None, *, sna
         origin=first.origin | habit.settings(),
     )
     played = track(islice(rollout(player, world, habit), limit), "Playing", steps)
-    episode = collect(first, Emulator(world).watching(played) if snapshots else played)
+    if snapshots:
+        emulator = Emulator(world)
+        episode = collect(first, emulator.watching(played))
+        keep_for(episode, emulator)
+    else:
+        episode = collect(first, played)
     if habit.epsilon <= EPSILON and (note := shortfall(agent.metadata, episode)):
         episode.origin["notes"] = [*episode.origin.get("notes", []), note]
     return episode

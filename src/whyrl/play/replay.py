@@ -61,7 +61,7 @@ class Replay:
     @cached_property
     def emulator(self) -> Emulator | None:
         if self.own_game:
-            return emulator(self.agent, self.own_game, self._preprocessing, self.seed)
+            return emulator(self.agent, self.episode, self.own_game, self._preprocessing, self.seed)
         if self.episode.levels:
             return None
         with ExitStack() as stack:
