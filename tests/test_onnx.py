@@ -149,11 +149,40 @@ def test_gradients_are_those_of_the_module_that_was_exported(tmp_path):
         (lambda self, x: (self.f(x), self.f(-x)), 1, "nothing says which holds the action"),
         (lambda self, x: self.f(x) * torch.rand_like(self.f(x)), 1, "random numbers"),
         (lambda self, x: self.f(x), 4, "batch of one"),
+        (lambda self, x: self.f(x).argmax(1) * 2 - 1, 1, "goes on computing after it has chosen"),
+        (lambda self, x: torch.stack([self.f(x), self.f(-x)], 1).argmax(2), 1, "several choices at once"),
     ],
 )
 def test_what_cannot_be_read_is_refused(tmp_path, forward, batch, message):
     with pytest.raises(WhyrlError, match=message):
         whyrl.load(exported(tmp_path, Custom(forward, f=nn.Linear(3, 2)), (torch.ones(batch, 3),)))
+
+
+@pytest.mark.parametrize(
+    ("scores", "chooses"),
+    [
+        (lambda self, x: self.f(x).softmax(1) + self.f(-x).softmax(1), True),
+        (lambda self, x: self.f(x).sigmoid(), True),
+        (lambda self, x: self.f((x * 4).round()), False),
+        (lambda self, x: self.f(x * x.argmax(1, keepdim=True)), False),
+    ],
+    ids=["two voters", "no softmax", "rounds its input", "argmax of its input"],
+)
+def test_the_graph_is_cut_only_at_the_scores(tmp_path, scores, chooses):
+    module, x = Custom(scores, f=nn.Linear(3, 4)), states(5, (3,))
+    whole = Custom(lambda self, x: self.scores(x).argmax(1), scores=module) if chooses else module
+    close(whyrl.load(exported(tmp_path, whole, (torch.ones(1, 3),))).predict(x), module(torch.tensor(x)).detach())
+
+
+def test_limits_hold_before_any_weights_are_read(tmp_path):
+    path = exported(tmp_path, nn.Linear(3, 2), (torch.ones(1, 3),))
+    large, long = onnx.load(path), onnx.load(path)
+    large.graph.initializer[0].dims[0] = 2**29
+    long.graph.node.extend([long.graph.node[0]] * 5000)
+    for model, message in ((large, "limit of 2,048 MiB"), (long, "limit of 5,000")):
+        onnx.save(model, path)
+        with pytest.raises(WhyrlError, match=message):
+            whyrl.load(path)
 
 
 def test_weights_in_a_second_file(tmp_path):

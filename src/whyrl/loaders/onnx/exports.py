@@ -15,18 +15,20 @@ from whyrl.agent.agent import Agent
 from whyrl.core.actions import Actions, Outputs
 from whyrl.core.batches import ONLY, as_given
 from whyrl.core.errors import WhyrlError, require
-from whyrl.core.preprocessing import Preprocessing
+from whyrl.core.files import check_size
 from whyrl.core.sensor import Sensor
 from whyrl.graph.graph import MEMORY, VALUE
 from whyrl.loaders import networks as net
 from whyrl.loaders.onnx.network import MASKS, Converted, Slot
 from whyrl.loaders.onnx.nodes import Nodes
 from whyrl.loaders.options import Options
+from whyrl.loaders.sb3.policies import usual_preprocessing
+from whyrl.loaders.tensors import MAX_BYTES
 from whyrl.sensors.recognise import recognise
 from whyrl.sensors.spatial import FIRST, Spatial
 
 UNITY_INPUTS = {"action_masks": MASKS, "recurrent_in": MEMORY}
-FLOAT, UINT8, INT64 = 1, 2, 7  # ONNX's numbers for these types.
+FLOAT, UINT8, INT32, INT64 = 1, 2, 6, 7  # ONNX's numbers for these types.
 
 
 @dataclass(frozen=True)
@@ -42,37 +44,44 @@ def read(path: Path, options: Options) -> Agent:
     model = _with_weights(path)
     nodes, names = Nodes(model.graph), [output.name for output in model.graph.output]
     nodes.drop_noise()
-    meaning = _unity(nodes, names, options) if "memory_size" in names else _other(nodes, names)
+    from_unity = "memory_size" in names
+    meaning = _unity(nodes, names, options) if from_unity else _other(nodes, names)
     for value in model.graph.input:
         if value.type.tensor_type.elem_type == UINT8:  # Its first step makes floats of them, and methods need those.
             value.type.tensor_type.elem_type = FLOAT
     inputs = nodes.cut([*meaning.scores, *meaning.extras.values()])
     slots = _slots(inputs)
-    entry = next((value.name for value, slot in zip(inputs, slots, strict=True) if slot.source == ONLY), "")
-    kinds = {node.op_type for node in model.graph.node}
-    layout = FIRST if "Conv" in kinds and "Transpose" not in kinds else None
     observed = [slot for slot in slots if slot.source not in (MASKS, MEMORY)]
-    sensors = {slot.source: _sensor(slot, layout) for slot in observed}
     memory = sum(prod(slot.shape) for slot in slots if slot.source == MEMORY)
     network = Converted(model.SerializeToString(), slots, list(meaning.extras), nn.Identity())
     blank = as_given({slot.source: torch.zeros(slot.shape) for slot in observed})
-    sizes = [part.shape[1] for part in network.parts(blank, torch.zeros(1, memory))[: len(meaning.scores)]]
-    actions, network.finish = _actions(meaning, sizes, None if "memory_size" in names else options)
-    stack = min(observed[0].shape[1], 32) if len(observed[0].shape) == 4 else 4
-    preprocessing = Preprocessing(stack=stack, start_actions=(1, 2), zero_start=True)
-    return Agent(network, sensors, actions, entry=entry, memory=memory, preprocessing=preprocessing)
+    scores = network.parts(blank, torch.zeros(1, memory))[: len(meaning.scores)]
+    actions, network.finish = _actions(meaning, [part.shape for part in scores], None if from_unity else options)
+    kinds = {node.op_type for node in model.graph.node}
+    layout = FIRST if "Conv" in kinds and "Transpose" not in kinds else None
+    return Agent(
+        network,
+        {slot.source: _sensor(slot, layout) for slot in observed},
+        actions,
+        entry=next((value.name for value, slot in zip(inputs, slots, strict=True) if slot.source == ONLY), ""),
+        memory=memory,
+        preprocessing=usual_preprocessing(observed[0].shape[1] if len(observed[0].shape) == 4 else 4),
+    )
 
 
 def _with_weights(path: Path) -> Any:
     """PyTorch's newer exporter puts them in a second file."""
     onnx = require("onnx", "onnx")
+    model = onnx.load(path, format="protobuf", load_external_data=False)
+    check_size("as float32, the network", 4 * sum(prod(tensor.dims) for tensor in model.graph.initializer), MAX_BYTES)
     try:
-        return onnx.load(path, format="protobuf")
+        onnx.load_external_data_for_model(model, str(path.absolute().parent))
     except onnx.checker.ValidationError as error:
         raise WhyrlError(
             "its weights are in another file, such as NAME.onnx.data, which is not beside it as a plain file under "
             "the name that it was exported with. Put it there, or export with external_data=False."
         ) from error
+    return model
 
 
 def _unity(nodes: Nodes, names: list[str], options: Options) -> Meaning:
@@ -135,7 +144,7 @@ def _slots(inputs: list[Any]) -> list[Slot]:
                 "with only the batch axis dynamic."
             )
         source = UNITY_INPUTS.get(value.name, ONLY if alone else value.name)
-        slots.append(Slot(source, net.check_input([first or 1, *rest]), tensor.elem_type == INT64))
+        slots.append(Slot(source, net.check_input([first or 1, *rest]), tensor.elem_type in (INT32, INT64)))
     return slots
 
 
@@ -145,13 +154,19 @@ def _sensor(slot: Slot, layout: Any) -> Sensor:
     return sensor.laid_out(layout) if isinstance(sensor, Spatial) else sensor
 
 
-def _actions(meaning: Meaning, sizes: list[int], options: Options | None) -> tuple[Actions | None, nn.Module]:
+def _actions(meaning: Meaning, shapes: list[torch.Size], options: Options | None) -> tuple[Actions | None, nn.Module]:
     """An export leaves out the last step to the environment's units. `options` may name the environment."""
     if meaning.outputs is None:
         return None, nn.Identity()
+    sizes = [shape.numel() for shape in shapes]
     if meaning.binary:
         return MultiDiscrete.of([2] * sizes[0], "logits", binary=True), net.Switches()
     if meaning.outputs != "actions":
+        if tables := [tuple(shape) for shape in shapes if max(shape) != shape.numel()]:
+            raise WhyrlError(
+                f"it makes several choices at once, from scores of shape {tables[0]}. Export it with those as one "
+                "row for its output, and give their sizes, as in --outputs logits:3,3 (in Python, outputs=)."
+            )
         if len(sizes) > 1:
             return MultiDiscrete.of(sizes, meaning.outputs), nn.Identity()
         return Discrete.of(sizes[0], meaning.outputs), nn.Identity()

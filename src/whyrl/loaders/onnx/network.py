@@ -43,10 +43,10 @@ class Converted(nn.Module):
             x = torch.ones(slot.shape, device=device) if slot.source == MASKS else given[slot.source]
             inputs.append((x.long() if slot.whole else x).reshape(slot.shape))
         returned = self.graph(*inputs)
-        return [part.reshape(1, -1) for part in (returned if isinstance(returned, tuple) else [returned])]
+        return list(returned) if isinstance(returned, tuple) else [returned]
 
     def forward(self, observation: Any, memory: Tensor | None = None) -> Tensors:
-        parts = self.parts(observation, memory)
+        parts = [part.reshape(1, -1) for part in self.parts(observation, memory)]
         count = len(parts) - len(self.extras)
         scores = parts[0] if count == 1 else torch.cat(parts[:count], 1)
         return {SCORES: self.finish(scores), **dict(zip(self.extras, parts[count:], strict=True))}

@@ -8,8 +8,10 @@ from whyrl.core.errors import WhyrlError
 CHOOSING = ("ArgMax", "Multinomial", "Round")
 NOISE = ("RandomNormalLike", "RandomNormal")
 SOFTMAX = ("Softmax", "LogSoftmax")
-MOVING = ("Identity", "Cast", "Expand", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
-MAX_NODES = 20_000
+LAYERS = ("Gemm", "MatMul", "Conv", "LSTM", "GRU", "RNN")
+# They only move the numbers of their first input.
+MOVING = ("Identity", "Cast", "Expand", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Gather")
+MAX_NODES = 5_000  # The converter's time grows with the square of this.
 
 
 class Nodes:
@@ -38,21 +40,33 @@ class Nodes:
                     waiting += reversed(self.makers[name].input)
 
     def choices(self, action: str) -> list[str]:
-        """Where each of an action's components is chosen."""
-        return [name for name in self.behind([action], CHOOSING) if self.kind(name) in CHOOSING]
+        """Where each of an action's components is chosen. A choice that feeds a layer is part of the network."""
+        found = [name for name in self.behind([action], CHOOSING + LAYERS) if self.kind(name) in CHOOSING]
+        if found and set(found) != set(self._sources(action)):
+            raise WhyrlError(
+                "it goes on computing after it has chosen, so the choice is not its action. Export it with the "
+                "scores from which it chooses as its output."
+            )
+        return found
+
+    def _sources(self, name: str) -> list[str]:
+        """The values whose numbers were only moved and joined to make this one."""
+        name = self._before(name, MOVING)
+        if self.kind(name) != "Concat":
+            return [name]
+        return [source for part in dict.fromkeys(self.makers[name].input) for source in self._sources(part)]
 
     def logits(self, choice: str) -> str | None:
-        """What the softmax or sigmoid before a choice was given, if there is one."""
+        """What the softmax before a choice was given, or the sigmoid before a rounding, if there is one."""
         name = self.first_input(choice)
-        for _ in range(4):
-            if self.kind(name) in (*SOFTMAX, "Sigmoid"):
-                return self._unnormalised(self.first_input(name))
-            if self._unnormalised(name) != name:
-                return self._unnormalised(name)
-            if self.kind(name) not in ("Log", "Add", "Identity"):  # An Add keeps a logarithm finite.
-                return None
+        if self.kind(name) == "Log":
             name = self.first_input(name)
-        return None
+            if self.kind(name) == "Add" and self.kind(self.makers[name].input[1]) in ("", "Constant"):
+                name = self.first_input(name)  # A small number keeps the logarithm finite.
+        name = self._before(name, ("Identity",))
+        if self.kind(name) in (("Sigmoid",) if self.kind(choice) == "Round" else SOFTMAX):
+            return self._unnormalised(self.first_input(name))
+        return self._unnormalised(name) if self._unnormalised(name) != name else None
 
     def _unnormalised(self, name: str) -> str:
         less_log_sum = self.kind(name) == "Sub" and self.kind(self.makers[name].input[1]) == "ReduceLogSumExp"
@@ -60,7 +74,11 @@ class Nodes:
 
     def last_step(self, name: str) -> str:
         """The kind of the last operation that changes any number."""
-        return next((self.kind(each) for each in self.behind([name]) if self.kind(each) not in MOVING), "")
+        return self.kind(self._before(name, MOVING))
+
+    def _before(self, name: str, kinds: Sequence[str]) -> str:
+        """The first value, going back along first inputs, that no operation of those kinds makes."""
+        return next(each for each in self.behind([name]) if self.kind(each) not in kinds)
 
     def drop_noise(self) -> None:
         """`mean + noise * deviation` becomes `mean`."""

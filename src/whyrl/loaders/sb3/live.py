@@ -15,7 +15,7 @@ from whyrl.core.shortfall import EXPECTED, expected_from_games
 from whyrl.loaders import networks as net
 from whyrl.loaders.normalization import MissingStatistics
 from whyrl.loaders.options import Options
-from whyrl.loaders.sb3.policies import Remembering, agent_for, finishing
+from whyrl.loaders.sb3.policies import TowersWithLSTM, agent_for, finishing
 from whyrl.loaders.sb3.training import as_it_trains
 
 ACTING = ("forward", "_predict", "extract_features", "get_distribution", "_get_action_dist_from_latent")
@@ -99,7 +99,7 @@ def _actor_critic(policy: Any) -> nn.Module:
     if not hasattr(policy, "lstm_actor"):
         return net.Towers(actor, critic)
     critics = policy.critic if policy.lstm_critic is None else policy.lstm_critic
-    return Remembering(actor, critic, policy.lstm_actor, critics)
+    return TowersWithLSTM(actor, critic, policy.lstm_actor, critics)
 
 
 def _with_q_critics(policy: Any) -> nn.Module:

@@ -33,7 +33,6 @@ def agent_for(
     sensors = {name: _sensor(entry, layout) for name, entry in entries.items()}
     images = [name for name, entry in entries.items() if is_image(entry)]
     pictures = [name for name, sensor in sensors.items() if isinstance(sensor, Image)]
-    stack = min(entries[ONLY].shape[0], 32) if images == [ONLY] else 4
     highs = {
         name: entry.high.tolist()
         for name, entry in entries.items()
@@ -44,10 +43,15 @@ def agent_for(
         sensors,
         _actions(acted, outputs),
         takes_bytes=bool(images) and images == pictures,
-        memory=sum(network.sizes) if isinstance(network, Remembering) else 0,
-        preprocessing=Preprocessing(stack=stack, start_actions=(1, 2), zero_start=True),
+        memory=sum(network.sizes) if isinstance(network, TowersWithLSTM) else 0,
+        preprocessing=usual_preprocessing(entries[ONLY].shape[0] if images == [ONLY] else 4),
         metadata={HIGHS: highs},
     )
+
+
+def usual_preprocessing(channels: int) -> Preprocessing:
+    """That of `make_atari_env` under a `VecFrameStack`. It is used only if the agent is given an Atari game."""
+    return Preprocessing(stack=min(channels, 32), start_actions=(1, 2), zero_start=True)
 
 
 def is_sb3(agent: Agent) -> bool:
@@ -96,7 +100,7 @@ class Joined(nn.Module):
         return torch.cat([each(observation[name]) for name, each in zip(self.names, self.extractors, strict=True)], 1)
 
 
-class Remembering(net.Towers):
+class TowersWithLSTM(net.Towers):
     """With an LSTM after the actor's extractor. The critic has one too, or a dense layer, or shares the actor's."""
 
     def __init__(self, actor: nn.Sequential, critic: nn.Sequential, lstm: nn.LSTM, critics: nn.Module | None) -> None:

@@ -5,6 +5,7 @@ import json
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from whyrl.loaders.networks import Weights
 from whyrl.loaders.normalization import MissingStatistics
 from whyrl.loaders.options import Options
 from whyrl.loaders.saved_spaces import saved_space, unpickled
-from whyrl.loaders.sb3.policies import Joined, Remembering, agent_for, finishing
+from whyrl.loaders.sb3.policies import Joined, TowersWithLSTM, agent_for, finishing
 from whyrl.loaders.tensors import read_torch, state_dicts
 
 LIVE = "Load it with Stable-Baselines3 and pass the live model to whyrl.load."
@@ -92,9 +93,8 @@ class Saved:
                 f"it has a custom features extractor, {name}, whose code is not read. Name its class with "
                 f"--model FILE.py:{name} (in Python, model=), or pass the live model to whyrl.load."
             )
-        module = own_model.build_extractor(
-            self.model, self.observed, self.settings.get("features_extractor_kwargs", {})
-        )
+        settings = self.settings.get("features_extractor_kwargs", {})
+        module = own_model.build_extractor(self.model, self.observed, settings)
         return own_model.filled(module, {"": self.under(prefix)})
 
     def lstm(self, prefix: str) -> nn.LSTM:
@@ -133,7 +133,7 @@ def _actor_critic(saved: Saved) -> nn.Module:
     if not saved.has("lstm_actor"):
         return net.Towers(actor, critic)
     critics = saved.lstm("lstm_critic") if saved.has("lstm_critic") else next(iter(saved.layers("critic")), None)
-    return Remembering(actor, critic, saved.lstm("lstm_actor"), critics)
+    return TowersWithLSTM(actor, critic, saved.lstm("lstm_actor"), critics)
 
 
 def _ars(saved: Saved) -> nn.Module:
@@ -156,13 +156,8 @@ def _sac(saved: Saved, *, quantiles: bool = False) -> nn.Module:
     count = len({key.split(".")[1] for key in saved.weights if key.startswith("critic.qf")})
     critics = [saved.mlp(f"critic.qf{number}") for number in range(count)]
     extractor = saved.extractor("critic.features_extractor")
-    return net.QCritics(
-        _soft_actor(saved), finishing(saved.acted, squashed=True), extractor, critics, quantiles=quantiles
-    )
-
-
-def _tqc(saved: Saved) -> nn.Module:
-    return _sac(saved, quantiles=True)
+    finish = finishing(saved.acted, squashed=True)
+    return net.QCritics(_soft_actor(saved), finish, extractor, critics, quantiles=quantiles)
 
 
 def _td3(saved: Saved) -> nn.Module:
@@ -179,7 +174,7 @@ POLICIES: dict[str, tuple[Callable[[Saved], nn.Module], Outputs]] = {  # By the 
     "sb3_contrib.common.recurrent.policies": (_actor_critic, "logits"),
     "sb3_contrib.ars.policies": (_ars, "scores"),
     "stable_baselines3.sac.policies": (_sac, "actions"),
-    "sb3_contrib.tqc.policies": (_tqc, "actions"),
+    "sb3_contrib.tqc.policies": (partial(_sac, quantiles=True), "actions"),
     "stable_baselines3.td3.policies": (_td3, "actions"),
 }
 
@@ -209,10 +204,10 @@ def read(path: Path, options: Options) -> Agent:
 
 
 def _last_games(entry: Any) -> list[dict[str, Any]]:
-    record = unpickled(entry)
+    """A pickled deque has them as its items, or from older Pythons as its argument."""
     games = entry if isinstance(entry, list) else []
-    if record is not None:
-        games = record.items or [*record.args, []][0]
+    if (record := unpickled(entry)) is not None:
+        games = record.items or next(iter(record.args), [])
     return [{key: number(game[key]) for key in ("r", "l")} for game in games]
 
 
