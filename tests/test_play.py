@@ -105,6 +105,41 @@ def test_seeds_and_whole_games():
     assert np.array_equal(greedy.actions, agent.predict(greedy).argmax(1))
 
 
+class Homemade(gymnasium.Env):
+    """With attributes whose names whyrl's own environment also has, and no lives after a reset."""
+
+    observation_space, action_space = gymnasium.spaces.Box(-1, 1, (4,)), gymnasium.spaces.Discrete(2)
+
+    def __init__(self):
+        self.game, self.extras, self.preprocessing = object(), {}, abs
+
+    def reset(self, *, seed=None, options=None):
+        self.lives = 3
+        return np.zeros(4), {}
+
+    def step(self, action):
+        self.lives -= 0.5
+        return np.zeros(4), 0, self.lives == 1, False, {"lives": int(np.ceil(self.lives))}
+
+
+def test_a_homemade_environment_plays_also_under_an_id(monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "Homemade-v0", gymnasium.envs.registration.EnvSpec("Homemade-v0", Homemade))
+    for env, name in ((Homemade, "Homemade"), ("Homemade-v0", "Homemade-v0")):
+        episode = whyrl.record(nn.Linear(4, 2), env=env, steps=9)
+        assert (episode.env, episode.frames, episode.lives.tolist()) == (name, None, [3, 3, 2, 2, 3, 3, 2, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("drawn", "shade"),
+    [(None, None), (np.full((5, 6, 4), 51, np.uint8), 51), (np.full((5, 6, 3), 0.2), 51), (np.full((5, 6), 51), 51)],
+)
+def test_frames_as_environments_really_draw_them(drawn, shade):
+    env = Homemade()
+    env.render_mode, env.render = "rgb_array", lambda: drawn
+    frames = whyrl.record(nn.Linear(4, 2), env=env, steps=2).frames
+    assert frames is None if shade is None else np.array_equal(frames, np.full((2, 5, 6, 3), shade))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

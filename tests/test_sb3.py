@@ -300,6 +300,38 @@ def test_a_wrapper_of_the_users_own_is_never_left_out():
     close(whyrl.record(model, env=model.get_env(), steps=8, frames=False).actions, expected, 1e-4)
 
 
+def test_a_plain_wrapper_may_change_observations_too():
+    class Mirror(gymnasium.Wrapper):
+        def step(self, action):
+            observation, *rest = self.env.step(action)
+            return -observation, *rest
+
+    class Stingy(gymnasium.RewardWrapper):
+        def reward(self, reward):
+            return reward / 2
+
+    mirrored, stingy = (make(PPO, make_vec_env("CartPole-v1", wrapper_class=kind)) for kind in (Mirror, Stingy))
+    with pytest.raises(WhyrlError, match="trained under Mirror"):
+        whyrl.record(mirrored, env="CartPole-v1")
+    assert len(whyrl.record(stingy, env="CartPole-v1", steps=2, frames=False)) == 2
+
+
+def test_a_zoo_wrapper_that_keeps_the_shape_is_not_left_out(tmp_path):
+    from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper
+
+    name = "MiniGrid-DistShift1-v0"  # At this width, the whole board has the shape of the agent's own view.
+    env = ImgObsWrapper(FullyObsWrapper(gymnasium.make(name, width=7)))
+    make(PPO, env).save(tmp_path / name)
+    config = {"env_wrapper": [f"minigrid.wrappers.{kind}ObsWrapper" for kind in ("Fully", "Img")]}
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "config.yml").write_text(yaml.dump(config | {"env_kwargs": {"width": 7}}))
+    assert np.array_equal(whyrl.record(tmp_path, steps=1, frames=False).observations[0], env.reset(seed=0)[0])
+
+    (tmp_path / name / "config.yml").write_text("a: &a [1]\nnormalize: [" + "*a, " * 17 + "]")
+    with pytest.raises(WhyrlError, match="more than 16 aliases"):
+        whyrl.load(tmp_path)
+
+
 def test_a_live_model_brings_its_environments_settings():
     model = make(PPO, make_vec_env("Pendulum-v1", env_kwargs={"g": 2.0, "max_episode_steps": 7}))
     episode = whyrl.record(model, frames=False)
@@ -327,24 +359,18 @@ def test_a_live_model_brings_its_atari_settings():
         ("sb3-zoo/a2c/MountainCar-v0_1", None, 3, -140),
         ("sb3-zoo/a2c/LunarLanderContinuous-v2_1", None, 2, -50),
         ("sb3-zoo/ars/CartPole-v1_1", None, 1, 500),
+        ("sb3-zoo/ppo/BipedalWalker-v3_1", None, 8, 80),  # It falls in two games of five. Random play gets -100.
         ("sb3-zoo/ppo/Pendulum-v1_1", None, 3, -300),
         ("sb3-zoo/sac/Pendulum-v1_1", None, 3, -300),
         ("sb3-zoo/tqc/Pendulum-v1_1", None, 3, -300),
     ],
 )
 def test_other_peoples_agents_play_well(shared, file, env, games, least):
-    if "Lander" in file:
+    if "Lander" in file or "Walker" in file:
         pytest.importorskip("Box2D")
     agent = whyrl.load(shared / "agents" / file, env=env)
     episodes = [whyrl.record(agent, seed=seed, greedy=True, frames=False) for seed in range(games)]
     assert np.mean([episode.rewards.sum() for episode in episodes]) >= least
-
-
-def test_the_walker_gets_across(shared):
-    """It falls in about a third of its games, and rounding decides in which."""
-    pytest.importorskip("Box2D")
-    agent = whyrl.load(shared / "agents/sb3-zoo/ppo/BipedalWalker-v3_1")
-    assert any(whyrl.record(agent, seed=seed, frames=False).rewards.sum() > 288 for seed in range(10))
 
 
 def test_other_peoples_masked_recurrent_and_dict_agents_load(shared):

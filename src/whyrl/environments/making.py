@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,9 +16,8 @@ from whyrl.core.preprocessing import Preprocessing
 from whyrl.core.user_code import find, names_code, running
 from whyrl.environments.ids import missing_package, successor
 from whyrl.environments.vector import is_vector, single
+from whyrl.environments.wrappers import Env
 from whyrl.levels.games import env_id, find_env
-
-Env = gymnasium.Env[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ def opened(source: Any, preprocessing: Preprocessing, *, render: bool = False) -
         elif is_vector(source):
             yield single(source)
         else:
-            with closing(_make(source, preprocessing, "rgb_array" if render else None)) as env:
+            with closing(_make(source, preprocessing, render)) as env:
                 yield env
     except gymnasium.error.DependencyNotInstalled as error:
         if "pygame" not in str(error):  # Its own advice also works where our extra has no Box2D.
@@ -56,30 +55,42 @@ def atari_game(source: Any) -> str | None:
     return find_game(source) if registered is None or "ale_py" in str(registered.entry_point) else None
 
 
-def _make(source: Any, preprocessing: Preprocessing, render_mode: str | None) -> Env:
+def _make(source: Any, preprocessing: Preprocessing, render: bool) -> Env:
+    """One that refuses to give colour frames is made without them."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(render_mode|Overriding environment)")
+        warnings.filterwarnings("ignore", category=DeprecationWarning)  # An agent needs the version that it knows.
+        if render:
+            with suppress(Exception):
+                return _made(source, preprocessing, {"render_mode": "rgb_array"})
+        return _made(source, preprocessing, {})
+
+
+def _made(source: Any, preprocessing: Preprocessing, rendering: dict[str, str]) -> Env:
     if game := atari_game(source):
         from whyrl.atari.env import AtariEnv  # The emulator is slow to import.
 
-        return AtariEnv(game, preprocessing, render_mode)
+        return AtariEnv(game, preprocessing, **rendering)
     if isinstance(source, Configured):
-        return _registered(source.name, {**source.settings, "render_mode": render_mode})
+        settings = {name: value for name, value in source.settings.items() if name != "render_mode"}
+        return _registered(source.name, settings | rendering)
     if isinstance(source, str) and names_code(source):
         factory = find(source, "environment")
         with running(f"make the environment {source}"):
-            return _from_factory(factory, render_mode)
+            return _from_factory(factory, rendering)
     if isinstance(source, str):
         level_game = find_env(source)
-        return _registered(env_id(*level_game) if level_game else source.strip(), {"render_mode": render_mode})
-    return _from_factory(source, render_mode)
+        return _registered(env_id(*level_game) if level_game else source.strip(), rendering)
+    return _from_factory(source, rendering)
 
 
-def _from_factory(factory: Any, render_mode: str | None) -> Env:
+def _from_factory(factory: Any, rendering: dict[str, str]) -> Env:
     """It is told the render mode if it asks. It may return another factory, as CleanRL's `make_env` does."""
     env = factory
     for _ in range(2):
         if callable(env) and not isinstance(env, gymnasium.Env):
             asks = "render_mode" in inspect.signature(env).parameters
-            env = env(render_mode=render_mode) if asks and render_mode else env()
+            env = env(**rendering) if asks else env()
     if is_vector(env):
         return single(env)
     if not isinstance(env, gymnasium.Env):
@@ -90,7 +101,7 @@ def _from_factory(factory: Any, render_mode: str | None) -> Env:
     return env
 
 
-def _registered(name: str, settings: dict[str, Any]) -> Env:
+def _registered(name: str, settings: Mapping[str, Any]) -> Env:
     if package := missing_package(name):
         raise WhyrlError(
             f"The environment {name} comes with a package that is not installed. Run: pip install {package}"
@@ -98,13 +109,10 @@ def _registered(name: str, settings: dict[str, Any]) -> Env:
     if newer := successor(name):
         raise WhyrlError(f"The environment {name} is retired. Its successor is {newer}: give --env {newer} (env=).")
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # An agent needs its own version.
-            return gymnasium.make(name, disable_env_checker=True, **settings)
+        return gymnasium.make(name, disable_env_checker=True, **settings)
     except gymnasium.error.NameNotFound as error:
         raise unknown("environment", name, [*games(), *gymnasium.registry]) from error
-    except gymnasium.error.DependencyNotInstalled:
-        raise
-    except WhyrlError:
+    except (gymnasium.error.DependencyNotInstalled, WhyrlError):
         raise
     except Exception as error:  # The environment's own code.
         raise WhyrlError(f"Cannot make the environment {name!r}: {str(error) or repr(error)}") from error
@@ -124,4 +132,14 @@ def id_of(source: Any) -> str:
 
 
 def name_of(env: Env) -> str:
-    return env.spec.id if env.spec else getattr(env.unwrapped, "game", type(env.unwrapped).__name__)
+    """Its id, or else the name of its `game`, or of its class."""
+    if env.spec:
+        return env.spec.id
+    game = getattr(env.unwrapped, "game", None)
+    return game if isinstance(game, str) else type(env.unwrapped).__name__
+
+
+def own_preprocessing(env: Env) -> Preprocessing | None:
+    """That of whyrl's own Atari environment. Any other has none."""
+    found = getattr(env, "preprocessing", None)
+    return found if isinstance(found, Preprocessing) else None

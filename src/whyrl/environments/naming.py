@@ -1,4 +1,4 @@
-"""What an environment's features and actions are called, after its wrappers have had their way with them."""
+"""What an environment's features and actions are called, as its wrappers leave them."""
 
 import importlib
 from typing import Any
@@ -65,10 +65,8 @@ def _wrapped(env: Any, inner: Sensors) -> Sensors:
         times = _times(env.stack_size)
         return {name: Grid((len(times), len(own)), None, times, own) for name, own in vectors.items()}
     if isinstance(env, Transposed):
-        turned = {
-            name: own.as_encoded() for name, own in inner.items() if name in env.entries and isinstance(own, Grid)
-        }
-        return inner | turned
+        grids = {name: own for name, own in inner.items() if name in env.entries and isinstance(own, Grid)}
+        return inner | {name: grid.as_encoded() for name, grid in grids.items()}
     if isinstance(env, theirs.FlattenObservation):
         return _flattened(list(by_name(env.env.observation_space)), inner)
     if _is_from(env, "minigrid.wrappers"):

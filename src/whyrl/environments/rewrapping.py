@@ -9,6 +9,7 @@ import gymnasium
 from whyrl.core.batches import by_name
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Sensor
+from whyrl.environments.making import own_preprocessing
 from whyrl.environments.wrappers import (
     BOOKKEEPING,
     Env,
@@ -24,7 +25,7 @@ from whyrl.environments.wrappers import (
 
 
 def as_trained(env: Env, wrappers: Sequence[Wrapper], sensors: Mapping[str, Sensor], agent: str) -> Env:
-    """`env` inside as many of the agent's outer wrappers as it takes for its observations to fit.
+    """A bare `env` inside all the agent's wrappers that fit, or a wrapped one inside the outer ones that it lacks.
 
     An agent's own statistics are a layer of its network, so it is never given normalised observations.
     """
@@ -36,7 +37,8 @@ def as_trained(env: Env, wrappers: Sequence[Wrapper], sensors: Mapping[str, Sens
     if any(isinstance(wrapper, Statistics) for wrapper in wrappers):
         env = _unnormalised(env, wrappers, agent)
     outside = [wrapper for wrapper in wrappers if not isinstance(wrapper, Statistics)]
-    for first in reversed(range(len(outside) + 1)):
+    firsts = range(len(outside) + 1)
+    for first in firsts if _is_bare(env) else reversed(firsts):  # A wrapper may change the view and keep the shape.
         wrapped = env
         try:
             for wrapper in outside[first:]:
@@ -55,7 +57,7 @@ def layers(env: Any) -> list[Any]:
 
 def _is_bare(env: Env) -> bool:
     """Whether a name alone would have made it, but for wrappers that change nothing that the agent sees."""
-    if hasattr(env, "preprocessing"):
+    if own_preprocessing(env):
         return True
     return env.spec is not None and all(each.name in BOOKKEEPING for each in env.spec.additional_wrappers)
 

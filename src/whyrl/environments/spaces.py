@@ -11,11 +11,13 @@ from whyrl.core.actions import Actions, Outputs
 from whyrl.core.batches import Named, by_name
 from whyrl.core.errors import WhyrlError
 from whyrl.core.sensor import Sensor
-from whyrl.environments.making import Env
 from whyrl.environments.naming import named_actions, named_sensors
+from whyrl.environments.wrappers import Env
 from whyrl.sensors import Codes
 from whyrl.sensors.recognise import recognise
 from whyrl.sensors.spatial import FIRST, Spatial, layout_by_shape
+
+WRAPPER_HINTS = {"MissionSpace": "ImgObsWrapper, around RGBImgObsWrapper for pixels"}  # By the kind of space.
 
 
 def actions_of(env: Env) -> Actions:
@@ -42,14 +44,12 @@ def read_action_space(space: Any, outputs: Outputs) -> Actions:
 
 
 def entries_of(space: Any) -> dict[str, Any]:
-    """An observation space's entries by sensor."""
+    """An observation space's entries by sensor. A space that whyrl cannot read is refused."""
     entries = by_name(space)
     for entry in entries.values():
         if not isinstance(entry, spaces.Box | spaces.MultiBinary | spaces.Discrete | spaces.MultiDiscrete):
             kind = type(entry).__name__
-            wrapper = (
-                "ImgObsWrapper, around RGBImgObsWrapper for pixels" if kind == "MissionSpace" else "FlattenObservation"
-            )
+            wrapper = WRAPPER_HINTS.get(kind, "FlattenObservation")
             raise WhyrlError(
                 f"The environment has {kind.lower().removesuffix('space')} observations. whyrl takes arrays, discrete "
                 f"values, and dicts of those. Wrap it as in training, such as in {wrapper}. Then give a function "

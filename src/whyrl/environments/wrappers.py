@@ -152,10 +152,8 @@ class Stacked(gymnasium.ObservationWrapper[Any, Any, Any]):
         if any(name not in self.boxes or fill.shape != self.boxes[name].shape for name, fill in stack.fill.items()):
             raise Misfit
         self.axes = {name: stack.axis(name, box.shape, is_image(box)) for name, box in self.boxes.items()}
-        lows, highs = (
-            self._joined({name: [getattr(box, side)] * stack.count for name, box in self.boxes.items()})
-            for side in ("low", "high")
-        )
+        lows = self._joined({name: [box.low] * stack.count for name, box in self.boxes.items()})
+        highs = self._joined({name: [box.high] * stack.count for name, box in self.boxes.items()})
         self.observation_space = _space({n: spaces.Box(lows[n], highs[n], dtype=lows[n].dtype.type) for n in lows})
 
     def reset(self, **options: Any) -> tuple[Any, dict[str, Any]]:

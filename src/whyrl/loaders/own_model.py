@@ -12,7 +12,8 @@ from whyrl.agent.snapshot import snapshot
 from whyrl.core.errors import WhyrlError
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.core.user_code import find, running
-from whyrl.environments.making import Env, opened
+from whyrl.environments.making import opened
+from whyrl.environments.wrappers import Env
 from whyrl.loaders.networks import Weights
 from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import bare, state_dicts, summary, the_one

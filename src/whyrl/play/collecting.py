@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -40,7 +41,7 @@ def collect(first: Episode, steps: Iterable[Step]) -> Episode:
     states: dict[str, Column] = defaultdict(Column)
     played: dict[str, Column] = defaultdict(Column)
     extras: dict[str, list[Any]] = defaultdict(list)
-    screens = None
+    lives, screens = [], None
     for step in steps:
         for name, row in step.sight.states.items():
             states[name].add(row)
@@ -48,19 +49,31 @@ def collect(first: Episode, steps: Iterable[Step]) -> Episode:
             played[name].add(row)
         for name, extra in step.sight.notes.get("extras", {}).items():
             extras[name].append(extra)
+        lives.append(step.sight.notes.get("lives"))
         if (frame := step.sight.notes.get("frame")) is not None:
             screens = screens or Frames(frame.shape)
             screens.append(frame)
-    arrays = _arrays(played)
-    if "lives" in arrays and not arrays["lives"].any():  # The emulator says 0 in games that have none.
-        del arrays["lives"]
-    origin = {**first.origin, "versions": _versions()}
-    kept = {name: rows if isinstance(rows[0], bytes) else np.array(rows) for name, rows in extras.items()}
-    return first.changed(**arrays, states=_arrays(states), screens=screens, extras=kept, origin=origin)
+    return first.changed(
+        **_arrays(played),
+        states=_arrays(states),
+        lives=lives_of(lives),
+        screens=screens if screens and len(screens) == len(lives) else None,
+        extras={name: rows if isinstance(rows[0], bytes) else np.array(rows) for name, rows in extras.items()},
+        origin={**first.origin, "versions": _versions()},
+    )
+
+
+def lives_of(said: list[int | None]) -> np.ndarray | None:
+    """Before each step. The emulator says 0 in games that have none, and some games say nothing after a reset."""
+    if not any(said):
+        return None
+    lives = [next(count for count in said if count is not None)]
+    for count in reversed(said):
+        lives.append(lives[-1] if count is None else count)
+    return np.array(lives[:0:-1])
 
 
 def _rows(step: Step) -> dict[str, np.ndarray]:
-    lives = step.sight.notes.get("lives")
     rows = {
         "actions": step.actions,
         "rewards": step.result.rewards,
@@ -68,7 +81,6 @@ def _rows(step: Step) -> dict[str, np.ndarray]:
         "explored": step.explored,
         "masks": step.sight.masks,
         "memories": step.memories,
-        "lives": None if lives is None else np.array([lives]),
     }
     return {name: row for name, row in rows.items() if row is not None}
 
@@ -81,8 +93,6 @@ def _arrays(columns: dict[str, Column]) -> dict[str, np.ndarray]:
 def _versions() -> dict[str, str]:
     found = {}
     for library in LIBRARIES:
-        try:
+        with suppress(PackageNotFoundError):  # It was put on the path without being installed.
             found[library] = version(library)
-        except PackageNotFoundError:  # It was put on the path without being installed.
-            continue
     return found

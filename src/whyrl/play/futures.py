@@ -56,7 +56,7 @@ def play(replay: Replay, futures: Sequence[Future], *, frames: bool = False, fro
 
 def recorded(replay: Replay, future: Future, *, frames: bool) -> Episode:
     """The future as an episode, which can itself be played again."""
-    unknown = dict.fromkeys(("lives", "masks", "memories"))
+    unknown = dict.fromkeys(("masks", "memories"))
     origin = {**replay.episode.origin, "agent": replay.agent.name, "greedy": True, "epsilon": 0.0, "branched": True}
     origin.pop("notes", None)  # They were about the episode's own score.
     first = replay.episode[future.step : future.step + 1].changed(**unknown, outcome="", origin=origin)
@@ -113,7 +113,10 @@ class _Fork:
     def choose(self, number: int, predictions: np.ndarray, masks: Masks) -> tuple[np.ndarray, np.ndarray]:
         space = self.replay.player.actions
         best = space.best(predictions, masks)
-        wanted = np.array([[*future.still_to_open[:1], own][0] for future, own in zip(self.going, best, strict=True)])
+        wanted = best.copy()
+        for row, future in enumerate(self.going):
+            if len(future.still_to_open):
+                wanted[row] = future.still_to_open[0]
         masked = ~space.allows(wanted, masks)
         wanted[masked] = best[masked]
         return wanted, np.zeros(len(best), bool)

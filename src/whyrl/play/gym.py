@@ -11,10 +11,10 @@ from whyrl.core.actions import Actions
 from whyrl.core.batches import by_name, numbers
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
-from whyrl.core.preprocessing import Preprocessing
-from whyrl.environments.making import Env, name_of
+from whyrl.environments.making import name_of, own_preprocessing
 from whyrl.environments.rewrapping import as_trained
 from whyrl.environments.spaces import actions_of, entries_of, sensors_of
+from whyrl.environments.wrappers import Env
 from whyrl.play.rollout import Result, Sight
 
 
@@ -39,7 +39,7 @@ class GymWorld:
     """It resets `env` with the seed, and meets the agent there.
 
     With `restart`, a new game follows each one that ends. With `notes`, each sight has what a recorder keeps: the
-    `lives`, whatever an `extras()` method of the environment returns, and with `frames` the `frame`.
+    `lives`, the `extras` of whyrl's own Atari environment, and with `frames` the `frame`.
     """
 
     player: Player
@@ -52,7 +52,7 @@ class GymWorld:
     ) -> None:
         env = as_trained(env, agent.wrappers, agent.sensors, agent.name)
         self.env, self.restart, self.notes, self.frames = env, restart, notes, frames
-        entries_of(env.observation_space)
+        entries_of(env.observation_space)  # Refused before the environment is reset.
         offered = actions_of(env)
         self._masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
         self.observation, self.info = env.reset(seed=seed)
@@ -61,8 +61,7 @@ class GymWorld:
         first = Episode(sight.states, masks=sight.masks)
         first.sensors, first.action_space = sensors_of(env, sight.states), offered
         first.env, first.seed, first.origin = name_of(env), seed, {"agent": agent.name}
-        if isinstance(preprocessing := getattr(env, "preprocessing", None), Preprocessing):
-            first.preprocessing = preprocessing
+        first.preprocessing = own_preprocessing(env)
         self.player, self.first = agent.meet(first)
         self._bounds = _bounds_to_keep(agent, offered)
 
@@ -87,7 +86,24 @@ class GymWorld:
         return Sight(states, None if self._masks is None else np.hstack(self._masks()).astype(bool)[None])
 
     def _notes(self) -> dict[str, Any]:
-        notes: dict[str, Any] = {"extras": getattr(self.env, "extras", dict)(), "lives": self.info.get("lives")}
+        notes: dict[str, Any] = {"lives": self.info.get("lives")}
+        if own_preprocessing(self.env):
+            notes["extras"] = self.env.get_wrapper_attr("extras")()
         if self.frames and self.env.render_mode == "rgb_array":
-            notes["frame"] = np.asarray(self.env.render())
+            notes["frame"] = _rendered(self.env)
+            self.frames = notes["frame"] is not None
         return notes
+
+
+def _rendered(env: Env) -> np.ndarray | None:
+    """As RGB, from grey or RGBA too. Many an environment takes a render mode and draws nothing."""
+    try:
+        drawn = env.render()
+    except NotImplementedError:
+        return None
+    picture = np.asarray(drawn)
+    if picture.ndim not in (2, 3):
+        return None
+    if picture.dtype.kind == "f" and picture.max() <= 1:
+        picture = picture * 255
+    return np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3))

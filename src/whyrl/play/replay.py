@@ -16,6 +16,7 @@ from whyrl.agent.player import Player
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
 from whyrl.environments.making import atari_game, opened
+from whyrl.play.collecting import lives_of
 from whyrl.play.design import LevelWorld, redesign
 from whyrl.play.emulator import Emulator, emulator
 from whyrl.play.gym import GymWorld
@@ -110,10 +111,10 @@ class Replay:
         with self.at(0, from_seed=True) as game:
             assert isinstance(game, GymWorld)
             for step in range(len(episode)):
-                lives.append(game.info.get("lives") or 0)
+                lives.append(game.info.get("lives"))
                 results.append(self._advance(game, episode.first_step + step))
         rewards, ends, _ = np.concatenate(results, 1)
-        self.episode = episode.changed(rewards=rewards, ends=ends > 0, lives=np.array(lives) if any(lives) else None)
+        self.episode = episode.changed(rewards=rewards, ends=ends > 0, lives=lives_of(lives))
 
     def _shortcut(self, number: int) -> int:
         """Where to begin, to reach the step of that number."""
@@ -124,7 +125,8 @@ class Replay:
             deque(self.endings(), maxlen=0)
         start = max(start for start in [0, *self._generators] if start <= number)
         if start not in self._repeats:
-            self._repeats[start] = all([self._generators[start], *self._repeats.values()]) and self._repeats_from(start)
+            worth_trying = self._generators[start] is not None and all(self._repeats.values())
+            self._repeats[start] = worth_trying and self._repeats_from(start)
         return start if self._repeats[start] else 0
 
     def _repeats_from(self, start: int) -> bool:

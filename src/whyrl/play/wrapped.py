@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from whyrl.environments.rewrapping import layers
 from whyrl.play.emulator import Emulator
 from whyrl.play.gym import GymWorld
 
@@ -20,9 +21,7 @@ class WrappedEmulator(Emulator):
     dense = 0
 
     def __init__(self, world: GymWorld) -> None:
-        self._layers = [world.env]
-        while isinstance(self._layers[-1], gymnasium.Wrapper):
-            self._layers.append(self._layers[-1].env)
+        self._layers = layers(world.env)
         super().__init__(world)
 
     @classmethod
@@ -39,9 +38,8 @@ class WrappedEmulator(Emulator):
 
     def mark(self) -> Any:
         attributes = [vars(layer) for layer in self._layers]
-        return self.env.ale.cloneState(include_rng=True), self._copied(
-            (attributes, self.world.observation, self.world.info)
-        )
+        rest = attributes, self.world.observation, self.world.info
+        return self.env.ale.cloneState(include_rng=True), self._copied(rest)
 
     def restore(self, mark: Any) -> None:
         console, rest = mark

@@ -10,12 +10,15 @@ import numpy as np
 from whyrl.agent.agent import Agent
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.environments.making import Configured, atari_game
+from whyrl.environments.rewrapping import layers
 from whyrl.environments.vector import peeled
 from whyrl.environments.wrappers import BOOKKEEPING, ChannelsFirst, TimeFeature, Unknown, Wrapper, named_wrapper
 
 OWN_ENV = "Play it in its own environment: env=model.get_env()."
-ATARI = {"AtariWrapper", "NoopResetEnv", "MaxAndSkipEnv", "EpisodicLifeEnv", "FireResetEnv", "WarpFrame"}
-ATARI |= {"ClipRewardEnv", "StickyActionEnv", "AtariPreprocessing", "FrameStackObservation"}
+ATARI = {  # Those that a `Preprocessing` stands for.
+    *("AtariWrapper", "NoopResetEnv", "MaxAndSkipEnv", "EpisodicLifeEnv", "FireResetEnv", "WarpFrame"),
+    *("ClipRewardEnv", "StickyActionEnv", "AtariPreprocessing", "FrameStackObservation"),
+}
 
 
 def as_it_trains(agent: Agent, vector: Any) -> Agent:
@@ -37,9 +40,16 @@ def as_it_trains(agent: Agent, vector: Any) -> Agent:
     inner = [_wrapper(each, rest) for each in listed]
     if not any(isinstance(wrapper, Unknown) for wrapper in inner):
         return replace(agent, env=env, wrappers=(*inner, *outer))
-    if not any(rest.env_is_wrapped(kind, [0])[0] for kind in (gymnasium.ObservationWrapper, gymnasium.ActionWrapper)):
-        inner = [wrapper for wrapper in inner if not isinstance(wrapper, Unknown)]
+    unseen = _unseen_by_the_agent(rest)
+    inner = [wrapper for wrapper in inner if not (isinstance(wrapper, Unknown) and wrapper.name in unseen)]
     return replace(agent, wrappers=(*inner, *outer))
+
+
+def _unseen_by_the_agent(vector: Any) -> set[str]:
+    """The wrappers that change no observation and no action. Those in other processes cannot be looked at."""
+    harmless = gymnasium.Wrapper.step, gymnasium.RewardWrapper.step
+    kinds = [type(layer) for layer in layers(vector.envs[0])] if hasattr(vector, "envs") else []
+    return {kind.__name__ for kind in kinds if kind.step in harmless and kind.reset is gymnasium.Wrapper.reset}
 
 
 def _with_settings(spec: Any, settings: dict[str, Any]) -> Any:
@@ -65,13 +75,13 @@ def _atari(usual: Preprocessing, vector: Any, listed: list[Any]) -> Preprocessin
     def attribute(wrapper: str, name: str, otherwise: Any) -> Any:
         return vector.get_attr(name, [0])[0] if wrapper in settings else otherwise
 
-    theirs = "AtariPreprocessing" in settings
+    by_gymnasium = "AtariPreprocessing" in settings
     stacking = settings.get("FrameStackObservation") or {"padding_type": "zero"}
     return replace(
         usual,
-        pipeline="emulator-grey" if theirs else "grey-resize",
+        pipeline="emulator-grey" if by_gymnasium else "grey-resize",
         skip=attribute("AtariPreprocessing", "frame_skip", 1) * attribute("MaxAndSkipEnv", "_skip", 1),
-        max_noops=attribute("AtariPreprocessing" if theirs else "NoopResetEnv", "noop_max", 0),
+        max_noops=attribute("AtariPreprocessing" if by_gymnasium else "NoopResetEnv", "noop_max", 0),
         sticky=attribute("StickyActionEnv", "action_repeat_probability", 0.0),
         start_actions=(1, 2) if "FireResetEnv" in settings else (),
         every_life="EpisodicLifeEnv" in settings,

@@ -13,6 +13,7 @@ import yaml
 from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import reading
+from whyrl.core.preprocessing import Preprocessing
 from whyrl.environments.ids import is_plain_id, successor
 from whyrl.environments.making import Configured, atari_game
 from whyrl.environments.wrappers import Stack, Unknown, Wrapper, named_wrapper
@@ -20,6 +21,7 @@ from whyrl.loaders.normalization import MissingStatistics, read_statistics
 from whyrl.loaders.sb3.training import on_emulator
 
 MAX_BYTES = 2**16
+MAX_ALIASES = 16  # Each may double what the file stands for.
 STATISTICS = ("vecnormalize.pkl", "vec_normalize.pkl")
 
 
@@ -42,9 +44,7 @@ def with_companions(agent: Agent, path: Path, *, statistics: bool) -> Agent:
         with reading(folder / "config.yml", "the RL Zoo's settings", MAX_BYTES):
             agent = _configured(agent, config, folder)
     file = _statistics_file(path, folder)
-    if not statistics or file is None:
-        return agent
-    if config and not config.get("normalize"):
+    if not statistics or file is None or (config and not config.get("normalize")):
         return agent
     wrappers = [wrapper for wrapper in agent.wrappers if wrapper != MissingStatistics()]
     found = read_statistics(file)
@@ -58,8 +58,10 @@ def _settings_folder(path: Path) -> Path | None:
     of_run = path.parent / re.sub(r"_\d+(_[\w-]+)?$", "", path.resolve().parent.name)
     if re.fullmatch(r"best_model|rl_model_\d+_steps", path.stem):
         folders = [file.parent for name in ("config.yml", *STATISTICS) for file in path.parent.glob(f"*/{name}")]
-        if of_run in folders or len(set(folders)) == 1:
-            return of_run if of_run in folders else folders[0]
+        if of_run in folders:
+            return of_run
+        if len(set(folders)) == 1:
+            return folders[0]
     published = is_plain_id(path.stem) and (path.parent / "args.yml").is_file()
     return path.parent if published else None
 
@@ -100,7 +102,7 @@ def _stack(count: Any) -> Stack:
     return Stack(whole_number("frame_stack", count, 1, 1000))
 
 
-def _atari(agent: Agent, name: str, wrapper: Mapping[str, Any], settings: Mapping[str, Any]) -> Any:
+def _atari(agent: Agent, name: str, wrapper: Mapping[str, Any], settings: Mapping[str, Any]) -> Preprocessing:
     importlib.import_module("ale_py")  # It registers the games, with their settings.
     own = replace(
         agent.preprocessing,
@@ -116,8 +118,8 @@ def _listed(entry: Any) -> list[tuple[str, Mapping[str, Any]]]:
     """Wrappers are written as one name, or a list of names and of names with settings."""
     found: list[tuple[str, Mapping[str, Any]]] = []
     for each in entry if isinstance(entry, list) else [entry]:
-        if each:
-            found += [(each, {})] if isinstance(each, str) else [(k, dict(v or {})) for k, v in dict(each).items()]
+        named = {each: {}} if each and isinstance(each, str) else dict(each or {})
+        found += [(name, dict(settings or {})) for name, settings in named.items()]
     return found
 
 
@@ -139,4 +141,7 @@ def _mapping(path: Path) -> Mapping[str, Any]:
     if not path.is_file():
         return {}
     with reading(path, "the RL Zoo's settings", MAX_BYTES):
-        return dict(yaml.load(path.read_bytes(), _Plain) or {})
+        text = path.read_bytes()
+        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) > MAX_ALIASES:
+            raise WhyrlError(f"it has more than {MAX_ALIASES} aliases (*name). Write their values out.")
+        return dict(yaml.load(text, _Plain) or {})
