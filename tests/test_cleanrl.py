@@ -1,7 +1,5 @@
 """Checkpoints and classes in the shape that CleanRL's scripts for feature vectors give them."""
 
-from itertools import pairwise
-
 import gymnasium
 import numpy as np
 import pytest
@@ -17,8 +15,10 @@ X = states(8, (3,), low=-2) * 3
 T = torch.tensor(X)
 
 
-def tower(outputs, activation):
-    return nn.Sequential(nn.Linear(3, 9), activation(), nn.Linear(9, 7), activation(), nn.Linear(7, outputs))
+def tower(outputs, activation, widths=None):
+    first, second = widths or ((120, 84) if activation is nn.ReLU else (64, 64))
+    layers = nn.Linear(3, first), activation(), nn.Linear(first, second), activation(), nn.Linear(second, outputs)
+    return nn.Sequential(*layers)
 
 
 class DQN(nn.Module):
@@ -80,9 +80,9 @@ class TD3(nn.Module):
 
     def __init__(self, env):
         super().__init__()
-        self.fc1, self.fc2 = nn.Linear(env.single_observation_space.shape[0], 9), nn.Linear(9, 7)
+        self.fc1, self.fc2 = nn.Linear(env.single_observation_space.shape[0], 256), nn.Linear(256, 256)
         for name in self.heads:
-            self.add_module(name, nn.Linear(7, 1))
+            self.add_module(name, nn.Linear(256, 1))
         self.register_buffer("action_scale", torch.tensor([2.0]))
         self.register_buffer("action_bias", torch.tensor([0.0]))
 
@@ -119,20 +119,18 @@ def test_by_their_keys_by_their_class_and_live(tmp_path, kind):
         assert result.maps.any()
 
 
-def test_other_widths_than_its_own_are_noted():
-    def notes(weights):
-        return whyrl.record(weights, env="CartPole-v1", steps=1, frames=False).origin.get("notes", [])
-
-    def dqn(*widths):
-        layers = (nn.Linear(*pair) for pair in pairwise([4, *widths, 2]))
-        return nn.ModuleDict(zip("024", layers, strict=True)).state_dict(prefix="network.")
-
-    assert (notes(dqn(120, 84)), "taken to use ReLU" in notes(dqn(64, 64))[0]) == ([], True)
+@pytest.mark.parametrize("widths", [(64, 64), (256, 256)])
+def test_other_widths_than_its_own_need_their_class(widths):
+    module = DQN()
+    module.network = tower(4, nn.ELU, widths)
+    with pytest.raises(WhyrlError, match=r"not \(120, 84\).*--model FILE.py:Class"):
+        whyrl.load(module.state_dict())
+    close(whyrl.load(module.state_dict(), model=module).predict(X), module(T).detach())
 
 
 def test_critics_that_are_saved_with_the_actor(tmp_path):
     actor = made(TD3)[0]
-    sizes = {"fc1": (4, 9), "fc2": (9, 7), "fc3": (7, 1)}
+    sizes = {"fc1": (4, 256), "fc2": (256, 256), "fc3": (256, 1)}
     first, second = (nn.ModuleDict({name: nn.Linear(*pair) for name, pair in sizes.items()}) for _ in range(2))
     torch.save(tuple(each.state_dict() for each in (actor, first, second)), tmp_path / "td3.cleanrl_model")
     x = T.clone().requires_grad_()

@@ -2,6 +2,7 @@
 
 import os
 
+import h5py
 import pytest
 from networks import close, states
 
@@ -71,3 +72,12 @@ def test_what_is_not_read_is_not_called_damaged(keras, tmp_path):
     for name, message in (("lambda.keras", "Lambda layer, which is not read"), ("only.weights.h5", "but no model")):
         with pytest.raises(WhyrlError, match=message):
             whyrl.load(tmp_path / name)
+
+
+def test_the_limit_is_on_all_arrays_together(tmp_path):
+    with h5py.File(tmp_path / "agent.h5", "w") as file:
+        file.attrs["model_config"] = "{}"
+        for number in range(9):
+            file.create_dataset(f"model_weights/{number}", (2**13, 2**13), "f4", chunks=True)
+    with pytest.raises(WhyrlError, match=r"2,304\.0 MiB, over the limit"):
+        whyrl.load(tmp_path / "agent.h5")

@@ -30,9 +30,8 @@ from torch import nn
 
 import whyrl
 from whyrl import WhyrlError
-from whyrl.loaders import formats, sources
+from whyrl.loaders import sources
 from whyrl.loaders.inert import array, read_pickle
-from whyrl.loaders.networks import layer
 
 PIXELS = (states(3, (4, 84, 84)) * 255).astype(np.uint8)
 NET = f"{ROOT}/examples/own_network.py:Net"
@@ -45,13 +44,9 @@ def nature():
 def cleanrl(kind):
     def forward(self, x):
         y = self.network(x / 255)
-        return (
-            self.actor(y).softmax(1)
-            if kind == "ppo"
-            else (y.view(-1, 3, 11).softmax(2) * self.atoms).sum(2)
-            if kind == "c51"
-            else y
-        )
+        if kind == "c51":
+            return (y.view(-1, 3, 11).softmax(2) * self.atoms).sum(2)
+        return self.actor(y).softmax(1) if kind == "ppo" else y
 
     layers = [*nature(), nn.Flatten(), nn.Linear(3136, 512), nn.ReLU()]
     if kind == "ppo":
@@ -183,6 +178,8 @@ def huge_member():
         (lambda: saved(Duel().state_dict()), r"(?s)convs.0.weight \(6, 3, 3, 3\).*--model FILE.py:Class"),
         (lambda: saved({k: v * np.nan for k, v in cleanrl("dqn").state_dict().items()}), "NaN"),
         (lambda: saved({"w": torch.zeros(1).expand(10**5, 10**5)}), "limit of 2,048 MiB"),
+        (lambda: saved(cleanrl("dqn").state_dict() | {"network.4.weight": torch.ones(64, 64, 2, 2)}), "its strides"),
+        (lambda: pickle.dumps([None] * 1_000_001), "more than 1,000,000 Python objects"),
         (huge_header, "limit of 2,048 MiB"),
         (huge_member, "limit of 2,048 MiB"),
     ],
@@ -212,13 +209,17 @@ def test_a_whole_file_is_never_called_damaged(tmp_path, content, message):
     assert "damaged" not in str(refusal.value).removeprefix(f"Cannot read {tmp_path}")
 
 
-def test_a_new_format_is_one_function_and_one_entry(tmp_path, monkeypatch):
-    def read(path, options):
-        return whyrl.Agent(layer(torch.tensor(np.loadtxt(path)), None), outputs="q")
+def test_only_a_target_copy_is_passed_over():
+    first, second = nn.Linear(2, 2), nn.Linear(2, 2)
+    agent = whyrl.load({"policy_old": first.state_dict(), "policy": second.state_dict()}, model=nn.Linear(2, 2))
+    assert torch.equal(agent.network.weight, second.weight)
+    with pytest.raises(WhyrlError, match="several networks"):
+        whyrl.load({"golden": first.state_dict(), "latest": second.state_dict()}, model=nn.Linear(2, 2))
 
-    monkeypatch.setattr(formats, "FORMATS", [*formats.FORMATS, formats.Format("matrix", read, start=b"# matrix")])
-    (tmp_path / "agent.txt").write_text("# matrix\n1 2\n3 4")
-    assert whyrl.load(tmp_path / "agent.txt").predict([[1, 10]]).tolist() == [[21, 43]]
+
+def test_a_zip_is_found_by_the_name_that_it_was_saved_under(shared, tmp_path):
+    (tmp_path / "ppo_cartpole.zip").symlink_to(shared / "agents/sb3-imitation/model.zip")
+    assert whyrl.load(tmp_path / "ppo_cartpole").actions.size == 2
 
 
 def test_pickled_arrays_are_read_as_data(tmp_path, rng):
@@ -299,7 +300,8 @@ def server():
         def do_HEAD(self):
             served.asked.append(self.path)
             self.send_response(404 if "missing" in self.path else 200)
-            for name, value in {"Content-Length": len(content), "ETag": '"1"', "X-Repo-Commit": "0" * 40}.items():
+            size = 2**31 + 1 if "huge" in self.path else len(content)
+            for name, value in {"Content-Length": size, "ETag": '"1"', "X-Repo-Commit": "0" * 40}.items():
                 self.send_header(name, value)
             self.end_headers()
 
@@ -360,6 +362,8 @@ def test_hugging_face(server, tmp_path, monkeypatch):
     ):
         whyrl.load(address)
         assert asked in server.asked
+    with pytest.raises(WhyrlError, match="limit of 2,048 MiB"):
+        whyrl.load("hf://someone/agents/huge.bin")
     with pytest.raises(WhyrlError, match="Cannot download"):
         whyrl.load("hf://someone/agents/missing.bin")
     with pytest.raises(WhyrlError, match=r"Cannot read .*statistics\.pkl"):  # It came, and is no VecNormalize.

@@ -71,6 +71,12 @@ def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, message):
         table(tmp_path, text)
 
 
+def test_only_the_steps_that_are_wanted_are_read(tmp_path):
+    (tmp_path / "log.csv").write_text("x,y,z,episode\n1,2,3,0\n4,5,6,1\n7,,9,1")
+    episode = read_log(tmp_path / "log.csv", agent_of(), steps=1)
+    assert (episode.observations.tolist(), episode.ends.tolist()) == ([[1, 2, 3]], [True])
+
+
 def test_a_table_that_pandas_saved_from_an_array(tmp_path):
     episode = table(tmp_path, pd.DataFrame(STATES).to_csv())
     assert (episode.observations.tolist(), episode.feature_names) == (STATES, [])

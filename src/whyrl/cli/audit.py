@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import whyrl
 from whyrl.cli import options as o
@@ -17,8 +17,8 @@ RANGE = r"\s*(\d{0,6})\s*:\s*(\d{0,6})\s*"
 
 @with_loading
 def audit(
-    agents: Annotated[list[str], Argument(help=o.AGENT_HELP)],
-    output: Annotated[Path, Option("--output", "-o", help=".html, .csv or .json.")] = Path("audit.html"),
+    agents: o.Agents,
+    output: o.Report = Path("audit.html"),
     part: Annotated[
         list[str] | None,
         Option(
@@ -30,7 +30,7 @@ def audit(
     episodes: Annotated[int | None, Option(help="Games for each part. [default: about two minutes' worth]")] = None,
     seed: o.Seed = 0,
     workers: o.Workers = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")] = None,
+    scheduler: o.Scheduler = None,
     *,
     loading: Loading,
 ) -> None:

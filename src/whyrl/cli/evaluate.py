@@ -3,37 +3,35 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import whyrl
 from whyrl.cli import options as o
 from whyrl.cli.loading import Loading, with_loading
-from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.cli.logged import States, logged
+from whyrl.core.errors import WhyrlError
 from whyrl.core.files import check_output, printable
 
 
 @with_loading
 def evaluate(
-    agents: Annotated[list[str], Argument(help=o.AGENT_HELP)],
-    output: Annotated[Path, Option("--output", "-o", help=".html, .csv or .json.")] = Path("report.html"),
+    agents: o.Agents,
+    output: o.Report = Path("report.html"),
     method: o.Methods = None,
     metric: Annotated[
         list[str] | None, Option(metavar="M", help="From `whyrl list`. Repeatable. [default: all]")
     ] = None,
     steps: Annotated[int | None, Option(help="States from each episode. [default: 200, or a whole log]")] = None,
-    states: Annotated[
-        Path | None, Option(metavar="FILE", help="Use logged states instead of playing: .npz, or CSV with a header.")
-    ] = None,
+    states: States = None,
     episodes: Annotated[int, Option(help="Episodes, each with its own seed.")] = 1,
     seed: o.Seed = 0,
     workers: o.Workers = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")] = None,
+    scheduler: o.Scheduler = None,
     *,
     loading: Loading,
 ) -> None:
     """Score methods against controls. Finished parts are kept in OUTPUT.parts, so a rerun goes on from there."""
     from whyrl.evaluation.writing import SUFFIXES
-    from whyrl.loaders.logs import read_log
 
     if states and episodes != 1:
         raise WhyrlError("With --states nothing is played, so leave out --episodes.")
@@ -41,9 +39,9 @@ def evaluate(
     methods = [*map(o.method, method or [])]
     players = loading.load_several(agents)
     where: dict[str, Any] = {"workers": workers, "scheduler": scheduler, "cache": f"{output}.parts"}
-    play: dict[str, Any] = {} if steps is None else {"steps": whole_number("--steps", steps, 1, 10**9)}
+    play: dict[str, Any] = {} if steps is None else {"steps": steps}
     if states:
-        play = {"states": read_log(states, players[0])[:steps]}
+        play = {"states": logged(states, players[0], steps)}
     report = whyrl.evaluate(players, methods or None, metric, episodes=episodes, seed=seed, **play, **where)
     report.save(output)
     print(report, f"Wrote {printable(output)}", sep="\n")

@@ -9,7 +9,8 @@ import whyrl
 from whyrl.cli import options as o
 from whyrl.cli.level_file import Legend, LevelFile, start_from
 from whyrl.cli.loading import Loading, with_loading
-from whyrl.core.errors import WhyrlError, whole_number
+from whyrl.cli.logged import States, logged
+from whyrl.core.errors import WhyrlError
 from whyrl.core.files import printable
 from whyrl.levels.game import size_text
 
@@ -26,10 +27,7 @@ def explain(
     method: o.Methods = None,
     steps: Annotated[int | None, Option(help="Steps to explain. [default: 1000, one level or a whole log]")] = None,
     whole_game: Annotated[bool, Option("--whole-game", help="Play one game to its end instead.")] = False,
-    states: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Explain logged states instead of playing: .npz, or CSV with a header of names."),
-    ] = None,
+    states: States = None,
     seed: o.Seed = 0,
     level: LevelFile = None,
     legend: Legend = None,
@@ -54,9 +52,11 @@ def explain(
         raise WhyrlError(
             "With --states nothing is played, so leave out --whole-game, --greedy and the options for levels."
         )
+    if legend and not level:
+        raise WhyrlError("--legend says how to read a level's file. Give that with --level.")
     player = loading.load(agent)
     if states:
-        episode = _logged(player, states, steps)
+        episode = logged(states, player, steps)
     else:
         play: dict[str, Any] = {"seed": seed, "greedy": greedy or None, **o.level_settings(criterion, weight)}
         play = _from_level(player, level, legend, play) if level else play
@@ -67,22 +67,7 @@ def explain(
     if highlights or suffix in (".html", ".npz"):
         results = whyrl.review(player, results, moments=highlights or MOMENTS)
     whyrl.save(results, output, palette=palette, highlights=highlights)
-    print(summary(results), f"Wrote {output}", sep="\n")
-
-
-def _logged(agent: "Agent", file: Path, steps: int | None) -> "Episode":
-    from whyrl.loaders.logs import read_log
-    from whyrl.play.recording import MAX_STEPS
-
-    episode = read_log(file, agent)
-    if steps is not None:
-        return episode[: whole_number("--steps", steps, 1, MAX_STEPS)]
-    if len(episode) > MAX_STEPS:
-        raise WhyrlError(
-            f"{printable(file)} holds {len(episode):,} states, over the limit of {MAX_STEPS:,}. "
-            "Take the first ones with --steps."
-        )
-    return episode
+    print(summary(results), f"Wrote {printable(output)}", sep="\n")
 
 
 def _length(agent: "Agent", steps: int | None) -> int | None:

@@ -21,10 +21,6 @@ def list_everything() -> None:
     }
     for title, table in tables.items():
         print(title, *(f"  {name:<22}{text}" for name, text in table.items()), "", sep="\n")
+    wrapper = textwrap.TextWrapper(110, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
     for title, names in (("Level environments", ENVS), ("Atari games (any other Gymnasium id works too)", games())):
-        print(
-            title,
-            textwrap.fill(", ".join(names), 110, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False),
-            "",
-            sep="\n",
-        )
+        print(title, wrapper.fill(", ".join(names)), "", sep="\n")

@@ -5,7 +5,6 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -36,9 +35,7 @@ class Loading:
     layout: Annotated[
         Text, Option(metavar="ORDER", help="channels-first or channels-last, where nothing else shows it.")
     ] = None
-    scale: Annotated[Text, Option(metavar="X", help="Multiply states by this before the network, such as 1/255.")] = (
-        None
-    )
+    scale: Annotated[Text, Option(metavar="X", help="Multiply the network's input by this, such as 1/255.")] = None
     normalization: Annotated[Text, Option(metavar="FILE", help="A saved VecNormalize, or 'none'.")] = None
     skip: Annotated[
         Text, Option(metavar="N", help="Atari: frames to a step. 4x4 is a wrapper's 4 on top of the emulator's 4.")
@@ -105,7 +102,7 @@ def with_loading(command: Callable[..., None]) -> Callable[..., None]:
 def _fraction(text: str) -> float:
     above, _, below = text.partition("/")
     try:
-        return float(Fraction(above) / Fraction(below or 1))
+        return float(above) / float(below or 1)
     except (ValueError, ArithmeticError) as error:
         raise WhyrlError(f"--scale is {text!r}; it must be a number or a fraction, such as 1/255.") from error
 

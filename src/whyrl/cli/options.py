@@ -5,13 +5,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from whyrl.core.errors import WhyrlError
 
 AGENT_HELP = "A bundled agent (see `whyrl list`), a checkpoint, hf://owner/repo/file or pcgrl/zelda/turtle/1."
+Agents = Annotated[list[str], Argument(help=AGENT_HELP)]
 Picture = Annotated[Path, Option("--output", "-o", help=".html, .mp4, .gif, .png or .npz.")]
+Report = Annotated[Path, Option("--output", "-o", help=".html, .csv or .json.")]
 Workers = Annotated[int | None, Option(help="Processes to use. [default: all cores]")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")]
 Seed = Annotated[int, Option(help="Makes the run repeatable.")]
 Methods = Annotated[
     list[str] | None,
@@ -48,13 +51,13 @@ def method(text: str) -> tuple[str, dict[str, Any]]:
 
     name, _, rest = text.partition(":")
     options = {key.replace("-", "_"): value for key, value in pairs(rest.split(",") if rest else []).items()}
-    named(name).options(
-        {key: value for key, value in options.items() if key not in ("action", "component")}, cells=False
-    )
+    its_own = {key: value for key, value in options.items() if key not in ("action", "component")}
+    named(name).options(its_own, cells=False)
     return name, options
 
 
 def level_settings(criteria: Criteria, weights: Weights) -> dict[str, Any]:
+    """The `criteria` and `weights` that were given, as `record` and `train` take them."""
     ranges = {}
     for name, value in pairs(criteria).items():
         parts = re.fullmatch(r"(\d+)(?:(\+)|-(\d+))?", str(value))

@@ -6,7 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from whyrl.cli import options as o
-from whyrl.core.errors import unknown
+from whyrl.core.errors import WhyrlError, unknown, whole_number
+from whyrl.core.files import printable
+
+PAPERS = ("atari", "pcgrl")
 
 
 def reproduce(
@@ -22,12 +25,15 @@ def reproduce(
     seed: o.Seed = 0,
 ) -> None:
     """Remake a paper's figures, and put numbers on its claims."""
+    if paper not in PAPERS:
+        raise unknown("paper", paper, PAPERS)
+    if models and paper != "pcgrl":
+        raise WhyrlError("--models is for the pcgrl paper. Leave it out.")
+    whole_number("--seed", seed, 0, 2**63)
     from whyrl.papers import atari, pcgrl
 
     if paper == "atari":
         print(atari.reproduce(output, size or 1000, seed))
-    elif paper == "pcgrl":
-        print(pcgrl.reproduce(output, models, size or 50, seed))
     else:
-        raise unknown("paper", paper, ("atari", "pcgrl"))
-    print(f"Wrote {output}")
+        print(pcgrl.reproduce(output, models, size or 50, seed))
+    print(f"Wrote {printable(output)}")

@@ -7,6 +7,7 @@ from typer import Argument
 
 import whyrl
 from whyrl.cli import options as o
+from whyrl.core.files import printable
 
 
 def show(
@@ -16,5 +17,8 @@ def show(
     palette: o.Palette = "paper",
 ) -> None:
     """Draw a saved explanation again, without the agent."""
+    from whyrl.show import check_request
+
+    check_request(output, palette, highlights)
     whyrl.save(whyrl.load_explanations(file), output, palette=palette, highlights=highlights)
-    print(f"Wrote {output}")
+    print(f"Wrote {printable(output)}")

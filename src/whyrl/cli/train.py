@@ -1,5 +1,6 @@
 """`whyrl train`."""
 
+import inspect
 import re
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ from typer import Argument, Option
 
 from whyrl.cli import options as o
 from whyrl.core.errors import WhyrlError
+from whyrl.core.files import printable
 
 
 def train(
@@ -39,9 +41,11 @@ def train(
     rules = o.level_settings(criterion, weight)
     if size:
         rules["size"] = _size(size)
-    chosen = {**o.pairs(settings), "seed": seed, **({} if steps is None else {"steps": steps})}
+    chosen = {"seed": seed, **({} if steps is None else {"steps": steps}), **o.pairs(settings)}
+    if others := chosen.keys() & inspect.signature(train).parameters:
+        raise WhyrlError(f"{min(others)} is no setting of a trainer. See its own option in `whyrl train --help`.")
     score = train(game, output, rules=rules, games=games, device=device, **chosen)
-    print(f"The agent {describe_score(score)}.\nWrote {output}")
+    print(f"The agent {describe_score(score)}.\nWrote {printable(output)}")
 
 
 def _named_after(game: str) -> Path:

@@ -14,7 +14,7 @@ from whyrl.core.preprocessing import SIZE, Preprocessing
 from whyrl.loaders import networks as net
 from whyrl.loaders.inert import Inert, array, read_pickle
 from whyrl.loaders.options import Options
-from whyrl.loaders.tensors import FROM_TENSORFLOW, MAX_BYTES
+from whyrl.loaders.tensors import FROM_TENSORFLOW, MAX_BYTES, SAVE_THE_WEIGHTS
 from whyrl.storage.npz import open_zip
 
 SCOPE = "deepq/q_func/"
@@ -29,13 +29,12 @@ def read(path: Path, options: Options) -> Agent:
 
     def take(name: str, stride: int = 1) -> nn.Module:
         kernel, bias = ("weights", "biases") if f"{name}/weights" in variables else ("w", "b")
-        return net.layer(
-            net.from_tensorflow(variables.pop(f"{name}/{kernel}")), variables.pop(f"{name}/{bias}"), stride
-        )
+        weight = net.from_tensorflow(variables.pop(f"{name}/{kernel}"))
+        return net.layer(weight, variables.pop(f"{name}/{bias}"), stride)
 
     def stream(scope: str) -> nn.Module:
         count = sum(name.startswith(f"{scope}/fully_connected") for name in variables) // 2
-        return net.mlp(take(f"{scope}/fully_connected{f'_{n}' * bool(n)}") for n in range(count))
+        return net.mlp(take(f"{scope}/fully_connected_{n}".removesuffix("_0")) for n in range(count))
 
     parts: list[nn.Module] = []
     if "convnet/Conv/weights" in variables:
@@ -55,9 +54,8 @@ def read(path: Path, options: Options) -> Agent:
     if variables:
         raise WhyrlError(f"it has layers that whyrl cannot place: {', '.join(list(variables)[:4])}.")
     network, preprocessing = Deepq(net.Divide(), *parts), Preprocessing(start_actions=(1, 2))
-    return Agent(
-        network, net.pixels((channels, SIZE, SIZE)), outputs="q", takes_bytes=True, preprocessing=preprocessing
-    )
+    sensors = net.pixels((channels, SIZE, SIZE))
+    return Agent(network, sensors, outputs="q", takes_bytes=True, preprocessing=preprocessing)
 
 
 def _as_data(data: bytes) -> Any:
@@ -76,8 +74,7 @@ def _something_else(saved: Any) -> WhyrlError:
     if isinstance(saved, tuple) and saved and isinstance(saved[0], dict) and "observation_space" in saved[0]:
         return WhyrlError(f"it is a Stable Baselines 2 agent, which is not read. {FROM_TENSORFLOW}")
     return WhyrlError(
-        f"it is a pickled {held[:80]}, not a Baselines deepq agent, and whyrl runs no pickled code. "
-        "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
+        f"it is a pickled {held[:80]}, not a Baselines deepq agent, and whyrl runs no pickled code. {SAVE_THE_WEIGHTS}"
     )
 
 
@@ -90,9 +87,8 @@ def _variables(data: bytes) -> dict[str, Tensor]:
                     "it wraps a TensorFlow checkpoint. Save it again with Baselines from September 2018 on."
                 )
             saved = read_pickle(archive.read("model"))
-    names = (
-        [name for name in saved if isinstance(name, str) and name.startswith(SCOPE)] if isinstance(saved, dict) else []
-    )
+    keys = saved if isinstance(saved, dict) else ()
+    names = [name for name in keys if isinstance(name, str) and name.startswith(SCOPE)]
     if not names:
         raise _something_else(saved)
     return {

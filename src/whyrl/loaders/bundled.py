@@ -15,6 +15,11 @@ BUNDLED = (
     "binary-controllable",
     "sokoban-controllable",
 )
+KINDS = {  # By the head of the network.
+    "dueling": "Dueling DQN",
+    "actor-critic": "PPO generator",
+    "generator": "Generator that takes criteria, locks and any size,",
+}
 
 
 def bundled_path(name: str) -> Path:
@@ -23,11 +28,9 @@ def bundled_path(name: str) -> Path:
 
 def describe_bundled(name: str) -> str:
     with safe_open(bundled_path(name), "numpy") as file:
-        environment, score = (json.loads(file.metadata()[key]) for key in ("environment", "score"))
-    kind = "PPO generator" if "success" in score else "Dueling DQN"
-    if name.endswith("-controllable"):
-        kind = "Generator that takes criteria, locks and any size,"
-    return f"{kind} for {environment}; {describe_score(score)}."
+        metadata = file.metadata()
+    architecture, environment, score = (json.loads(metadata[key]) for key in ("architecture", "environment", "score"))
+    return f"{KINDS[architecture['head']]} for {environment}; {describe_score(score)}."
 
 
 def describe_score(score: dict[str, Any]) -> str:

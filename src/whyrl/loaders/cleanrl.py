@@ -1,8 +1,11 @@
-"""CleanRL's agents for feature vectors, by their exact keys. Its Atari agents are in `known_keys`."""
+"""CleanRL's agents for feature vectors, by their exact keys and layer widths. Its Atari agents are in `known_keys`.
+
+Weights do not show an activation, and other people use the same keys. So a file with other widths is refused.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from torch import nn
@@ -16,42 +19,47 @@ from whyrl.loaders import networks as net
 from whyrl.loaders.networks import Weights
 from whyrl.loaders.normalization import CLEANRL_NORMALISER
 from whyrl.loaders.options import Options
-from whyrl.loaders.tensors import layer_keys
+from whyrl.loaders.tensors import NAME_THE_CLASS, layer_keys, playing
 from whyrl.sensors import Features
 
 Candidates = Mapping[str, Weights]  # Every state dict in the checkpoint.
 Build = Callable[[Weights, Candidates, Options], Agent]
 CRITIC = ("fc1", "fc2", "fc3")
-WIDTHS: dict[type, list[tuple[int, int]]] = {nn.ReLU: [(120, 84), (256, 256)], nn.Tanh: [(64, 64)]}
+
+
+class Layers(NamedTuple):
+    """The hidden layers of one of its scripts."""
+
+    widths: tuple[int, int]
+    activation: type[nn.Module]
+
+
+DQN, PPO, OFF_POLICY = Layers((120, 84), nn.ReLU), Layers((64, 64), nn.Tanh), Layers((256, 256), nn.ReLU)
 
 
 def _three(prefix: str) -> tuple[str, ...]:
     return tuple(f"{prefix}.{number}" for number in (0, 2, 4))
 
 
-def _mlp(weights: Weights, names: tuple[str, ...], activation: type[nn.Module] = nn.ReLU) -> Any:
-    if any(weights[f"{name}.weight"].ndim != 2 for name in names):
+def _mlp(weights: Weights, names: tuple[str, ...], theirs: Layers) -> nn.Sequential:
+    matrices = [weights[f"{name}.weight"] for name in names]
+    if any(matrix.ndim != 2 for matrix in matrices):
+        raise WhyrlError(f"its weights do not say what network they belong to. {NAME_THE_CLASS}")
+    widths = tuple(len(matrix) for matrix in matrices[:-1])
+    if widths != theirs.widths:
         raise WhyrlError(
-            "its weights do not say what network they belong to. Name its class with --model FILE.py:Class."
+            f"it has CleanRL's keys, but hidden layers of widths {widths} and not {theirs.widths}. So it is another "
+            f"network, and weights do not show its activation. {NAME_THE_CLASS} CleanRL's classes work as they are."
         )
-    return net.mlp((net.named(weights, name) for name in names), activation)
+    return net.mlp((net.named(weights, name) for name in names), theirs.activation)
 
 
-def _agent(network: nn.Module, actor: Any, actions: Actions) -> Agent:
-    """Other people use the same keys, and weights do not show an activation."""
-    agent = Agent(network, {ONLY: Features((actor[0].in_features,))}, actions)
-    activation = type(actor[1])
-    if (actor[0].out_features, actor[2].out_features) in WIDTHS[activation]:
-        return agent
-    note = (
-        f"The file has CleanRL's keys but not its layer widths. It is taken to use {activation.__name__}, as CleanRL "
-        "does. If it does not, the explanations mislead: name its class with --model FILE.py:Class."
-    )
-    return replace(agent, assumed=note)
+def _agent(network: nn.Module, actor: nn.Sequential, actions: Actions) -> Agent:
+    return Agent(network, {ONLY: Features((actor[0].in_features,))}, actions)
 
 
 def _dqn(weights: Weights, candidates: Candidates, options: Options) -> Agent:
-    layers = _mlp(weights, _three("network"))
+    layers = _mlp(weights, _three("network"), DQN)
     if "atoms" not in weights:
         return _agent(layers, layers, Discrete.of(layers[-1].out_features, "q"))
     actions = Discrete.of(layers[-1].out_features // len(weights["atoms"]), "q")
@@ -59,12 +67,12 @@ def _dqn(weights: Weights, candidates: Candidates, options: Options) -> Agent:
 
 
 def _ppo(weights: Weights, candidates: Candidates, options: Options) -> Agent:
-    actor, critic = (_mlp(weights, _three(name), nn.Tanh) for name in ("actor", "critic"))
+    actor, critic = (_mlp(weights, _three(name), PPO) for name in ("actor", "critic"))
     return _agent(net.Towers(actor, critic), actor, Discrete.of(actor[-1].out_features, "logits"))
 
 
 def _continuous_ppo(weights: Weights, candidates: Candidates, options: Options) -> Agent:
-    actor, critic = (_mlp(weights, _three(name), nn.Tanh) for name in ("actor_mean", "critic"))
+    actor, critic = (_mlp(weights, _three(name), PPO) for name in ("actor_mean", "critic"))
     size = actor[-1].out_features
     actions = options.continuous_actions(size) or Continuous.unbounded(size)
     agent = _agent(net.Towers(actor.append(net.Clip(actions.low, actions.high)), critic), actor, actions)
@@ -77,9 +85,9 @@ def _squashed(head: str, most_critics: int) -> Build:
     def build(weights: Weights, candidates: Candidates, options: Options) -> Agent:
         scale, middle = (weights[name].double().flatten().numpy() for name in ("action_scale", "action_bias"))
         low, high = np.array([middle - scale, middle + scale], np.float32)
-        actor = _mlp(weights, ("fc1", "fc2", head)).extend([nn.Tanh(), net.Stretch(low, high)])
-        saved = [each for place, each in candidates.items() if "target" not in place]
-        critics = [_mlp(each, CRITIC) for each in saved if each.keys() == layer_keys(*CRITIC)][:most_critics]
+        actor = _mlp(weights, ("fc1", "fc2", head), OFF_POLICY).extend([nn.Tanh(), net.Stretch(low, high)])
+        saved = [candidates[place] for place in playing(candidates) if candidates[place].keys() == layer_keys(*CRITIC)]
+        critics = [_mlp(each, CRITIC, OFF_POLICY) for each in saved[:most_critics]]
         network = net.QCritics(actor, nn.Identity(), nn.Flatten(), critics) if critics else actor
         return _agent(network, actor, Continuous.of(low, high))
 

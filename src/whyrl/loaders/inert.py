@@ -11,7 +11,7 @@ import numpy as np
 
 from whyrl.core.errors import WhyrlError
 
-MAX_OBJECTS = 100_000
+MAX_NAMES, MAX_ITEMS = 100_000, 1_000_000  # Of classes and functions, and in all its lists and dicts together.
 
 
 class Inert:
@@ -96,14 +96,22 @@ class _Reader(pickle._Unpickler):
 
     def __init__(self, data: bytes) -> None:
         self.file = io.BytesIO(data)
-        self.globals = 0
+        self.names = self.items = 0
         super().__init__(self.file)
 
     def find_class(self, module: str, name: str) -> type[Inert]:
-        self.globals += 1
-        if self.globals > MAX_OBJECTS:
-            raise WhyrlError(f"it names more than {MAX_OBJECTS:,} Python objects.")
+        self.names += 1
+        if self.names > MAX_NAMES:
+            raise WhyrlError(f"it names more than {MAX_NAMES:,} Python objects.")
         return type("Inert", (Inert,), {"name": f"{module}.{name}"})
+
+    def pop_mark(self) -> list[Any]:
+        """Called for each batch of a list's or a dict's items."""
+        items: list[Any] = super().pop_mark()  # type: ignore[misc]
+        self.items += len(items)
+        if self.items > MAX_ITEMS:
+            raise WhyrlError(f"it is a pickle of more than {MAX_ITEMS:,} Python objects, and no agent's file is.")
+        return items
 
     def load_build(self) -> None:
         state, record = self.stack.pop(), self.stack[-1]
@@ -127,9 +135,8 @@ class _Reader(pickle._Unpickler):
         return np.frombuffer(self.file.read(size), dtype).reshape(shape, order=state["order"])
 
     dispatch[pickle.BUILD[0]] = load_build
-    dispatch[pickle.BYTEARRAY8[0]] = dispatch[
-        pickle.BINBYTES8[0]
-    ]  # Reads what is there, and does not allocate the claim.
+    # This one reads what is there, and does not first allocate what the file claims.
+    dispatch[pickle.BYTEARRAY8[0]] = dispatch[pickle.BINBYTES8[0]]
     for _code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3:
         dispatch[_code] = _flat_tuples(dispatch[_code])
 

@@ -21,14 +21,12 @@ from whyrl.core.files import check_size
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.core.sensor import Sensor
 from whyrl.loaders import networks as net
-from whyrl.loaders.keras_layers import OWN_CLASS, rebuilt
+from whyrl.loaders.keras_layers import OWN_CLASS, Config, rebuilt
 from whyrl.loaders.options import Options
 from whyrl.loaders.tensors import MAX_BYTES
 from whyrl.sensors.image import LARGEST_GRID
 from whyrl.sensors.recognise import recognise
 from whyrl.sensors.spatial import LAST, Spatial
-
-Config = dict[str, Any]
 
 
 class Model(nn.Module):
@@ -89,6 +87,7 @@ def read_h5(path: Path, options: Options) -> Agent:
     with require("h5py", "keras").File(path, "r") as file:
         if "model_config" not in file.attrs:
             raise WhyrlError("it holds weights but no model. Save the whole model, with model.save(path).")
+        _check_total(file["model_weights"])
         return _agent(json.loads(file.attrs["model_config"]), InH5(file), options)
 
 
@@ -96,12 +95,19 @@ def read_archive(path: Path, options: Options) -> Agent:
     with zipfile.ZipFile(path) as archive:
         config, saved = json.loads(archive.read("config.json")), archive.read("model.weights.h5")
     with require("h5py", "keras").File(io.BytesIO(saved), "r") as file:
+        _check_total(file.get("layers", file))
         return _agent(config, InArchive(file), options)
+
+
+def _check_total(group: Any) -> None:
+    """By their headers, since a small file may hold large, compressed arrays."""
+    sizes: list[int] = []
+    group.visititems(lambda _, item: sizes.append(getattr(item, "size", 0) or 0))
+    check_size("as float32, the network", 4 * sum(sizes), MAX_BYTES)
 
 
 def _tensors(file: Any, datasets: list[Any]) -> list[Tensor]:
     for dataset in datasets:
-        check_size(f"by its header, {dataset.name}", dataset.nbytes, MAX_BYTES // 4)
         if dataset.file != file or dataset.external or dataset.is_virtual:
             raise WhyrlError(f"{dataset.name} points into another file. Save the model whole.")
     return [torch.from_numpy(np.array(dataset[()], "f4")) for dataset in datasets]

@@ -1,4 +1,4 @@
-"""State dicts that their exact key names identify: CleanRL's Atari agents, and Kaixhin's Rainbow."""
+"""State dicts that their exact keys and convolutions identify: CleanRL's Atari agents, and Kaixhin's Rainbow."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -17,10 +17,16 @@ from whyrl.loaders import cleanrl
 from whyrl.loaders import networks as net
 from whyrl.loaders.networks import Weights
 from whyrl.loaders.options import Options
-from whyrl.loaders.tensors import layer_keys, state_dicts, summary, the_one
+from whyrl.loaders.tensors import NAME_THE_CLASS, layer_keys, state_dicts, summary, the_one
 
 CLEANRL = Preprocessing("resize-grey", start_actions=(1, 2))
 KAIXHIN = Preprocessing("emulator-bilinear", start_actions=(), zero_start=True)
+STRIDES: dict[
+    Any, tuple[int, ...]
+] = {  # Files do not hold them. By each convolution's filters and kernel.
+    ((32, 8, 8), (64, 4, 4), (64, 3, 3)): net.NATURE_STRIDES,
+    ((32, 5, 5), (64, 5, 5)): (5, 5),  # The data-efficient Rainbow.
+}
 TRUNK = ("network.0", "network.2", "network.4")
 CONVS = ("convs.0", "convs.2", "convs.4")
 OLD_CONVS = ("conv1", "conv2", "conv3")
@@ -40,10 +46,16 @@ def _agent(
     preprocessing: Preprocessing,
     outputs: Declared = "q",
 ) -> Agent:
-    strides = net.NATURE_STRIDES if len(convs) == 3 else (5, 5)
+    kernels = [weights[f"{name}.weight"] for name in convs]
+    strides = STRIDES.get(tuple((len(kernel), *kernel.shape[2:]) for kernel in kernels))
+    if strides is None:
+        raise WhyrlError(
+            "it has the keys of a known Atari agent, but other convolutions. So it is another network, and weights "
+            f"do not show its strides or its activation. {NAME_THE_CLASS}"
+        )
     padding = nn.ZeroPad2d(1) if convs == OLD_CONVS else nn.Identity()
     network = nn.Sequential(net.Divide(), padding, net.convolutions(weights, convs, strides), nn.Flatten(), *head)
-    sensors = net.pixels((weights[f"{convs[0]}.weight"].shape[1], SIZE, SIZE))
+    sensors = net.pixels((kernels[0].shape[1], SIZE, SIZE))
     return Agent(network, sensors, outputs=outputs, takes_bytes=True, preprocessing=preprocessing)
 
 
@@ -54,11 +66,8 @@ def _dqn(weights: Weights) -> Agent:
 
 
 def _ppo(weights: Weights) -> Agent:
-    head = [
-        net.named(weights, "network.7"),
-        nn.ReLU(),
-        net.ActorCritic(*(net.named(weights, n) for n in ("actor", "critic"))),
-    ]
+    hidden, actor, critic = (net.named(weights, name) for name in ("network.7", "actor", "critic"))
+    head = [hidden, nn.ReLU(), net.ActorCritic(actor, critic)]
     return _agent(weights, TRUNK, head, preprocessing=CLEANRL, outputs="logits")
 
 
@@ -87,13 +96,9 @@ def recognise(checkpoint: Any, options: Options) -> Agent:
     candidates = state_dicts(checkpoint)
     known = [place for place, weights in candidates.items() if frozenset(weights) in KNOWN | cleanrl.KNOWN]
     if not known:
-        held = "; ".join(
-            f"{place}: " * bool(place) + summary(weights) for place, weights in list(candidates.items())[:3]
-        )
-        raise WhyrlError(
-            f"its weights do not say what network they belong to. It holds {held or 'no named tensors'}.\n"
-            "Name the network's class with: --model FILE.py:Class (in Python, model=...)."
-        )
+        listed = [f"{place}: {summary(weights)}".removeprefix(": ") for place, weights in candidates.items()]
+        held = "; ".join(listed[:3]) or "no named tensors"
+        raise WhyrlError(f"its weights do not say what network they belong to. It holds {held}.\n{NAME_THE_CLASS}")
     weights = candidates[the_one(known)]
     keys = frozenset(weights)
     arguments = checkpoint.get("args") if isinstance(checkpoint, Mapping) else None

@@ -76,6 +76,8 @@ def load(
     outputs, choices = _with_sizes(outputs)
     outputs, layout = _one_of("kind of outputs", outputs, Declared), _one_of("layout", layout, Layout)
     device, scale = check_device(device or "cpu"), None if scale is None else positive_number("scale", scale)
+    if not isinstance(preprocessing, Preprocessing | None):
+        raise WhyrlError(f"preprocessing must be a whyrl.Preprocessing(...), not a {type(preprocessing).__name__}.")
     options = Options(model, scale, normalization, env, layout, preprocessing, outputs)
     agent = _with_options(_open(source, options), options, choices)
     if not isinstance(source, Agent) or normalization is not None:

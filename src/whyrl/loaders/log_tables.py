@@ -19,10 +19,10 @@ PARTS = r"(actions?|(?:action )?masks?) ?[.\[]?\d+\]?"  # Such as action_0 and m
 STEP_ROLES = ("actions", "rewards", "ends", "starts", "games")
 
 
-def table_arrays(path: Path, agent: Agent) -> dict[str, Any]:
-    """The arrays that an `.npz` of the same log would hold."""
+def table_arrays(path: Path, agent: Agent, most: int | None) -> dict[str, Any]:
+    """The arrays that an `.npz` of the same log, or of its first `most` rows, would hold."""
     check_size("as a table, it", path.stat().st_size, MAX_BYTES)
-    table = Table(decoded(path.read_bytes()))
+    table = Table(decoded(path.read_bytes()), most)
     roles, rest = _roles(table, agent)
     arrays: dict[str, Any] = {name: table.numbers(columns) for name, columns in roles.items() if name != "actions"}
     if "actions" in roles:

@@ -18,19 +18,19 @@ from whyrl.storage.npz import open_zip
 MAX_BYTES = 8 * 2**30
 
 
-def read_log(path: PathLike, agent: Agent) -> Episode:
-    """The agent says which arrays or columns are its states."""
+def read_log(path: PathLike, agent: Agent, steps: int | None = None) -> Episode:
+    """All of it, or its first `steps`. The agent says which arrays or columns are its states."""
     with reading(path, "a log of states", MAX_BYTES) as file:
         with file.open("rb") as stream:
             start = stream.read(6)
         if start == b"\x93NUMPY":
-            return Episode(np.load(file, mmap_mode="r"))
-        if not start.startswith(b"PK"):
-            return _episode(table_arrays(file, agent), agent)
+            return Episode(np.load(file, mmap_mode="r")[:steps])
+        if not start.startswith(b"PK"):  # The row after the last may show that a game ended there.
+            return _episode(table_arrays(file, agent, steps and steps + 1), agent)[:steps]
         with open_zip(file, MAX_BYTES), np.load(file) as archive:
             if "meta" not in archive or not any(name.startswith(EPISODE) for name in archive):
-                return _episode(archive, agent)
-    return Episode.load(path)
+                return _episode(archive, agent)[:steps]
+    return Episode.load(path)[:steps]
 
 
 def _episode(arrays: Mapping[str, Any], agent: Agent) -> Episode:

@@ -1,5 +1,6 @@
 """The parts from which loaders rebuild networks. Sizes always come from the weights."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from math import prod
@@ -26,9 +27,8 @@ def layer(weight: Tensor, bias: Tensor | None, stride: int | tuple[int, int] = 1
     """A convolution or a dense layer, from weights in PyTorch's order."""
     module: nn.Conv2d | nn.Linear
     if weight.ndim == 4:
-        module = nn.Conv2d(
-            1, 1, (weight.shape[2], weight.shape[3]), stride, whole_number("padding", padding, 0, 64), device="meta"
-        )
+        kernel = weight.shape[2], weight.shape[3]
+        module = nn.Conv2d(1, 1, kernel, stride, whole_number("padding", padding, 0, 64), device="meta")
         module.out_channels, module.in_channels = weight.shape[:2]
     else:
         module = nn.Linear(1, 1, device="meta")
@@ -54,10 +54,8 @@ def same_padding(size: Sequence[int], kernel: Sequence[int], stride: Sequence[in
 
 def numbered(weights: Weights, prefix: str) -> list[str]:
     """The layers `prefix.0`, `prefix.2` and so on, in order."""
-    numbers = (
-        key.removeprefix(f"{prefix}.").removesuffix(".weight") for key in weights if key.startswith(f"{prefix}.")
-    )
-    return [f"{prefix}.{number}" for number in sorted(filter(str.isdigit, numbers), key=int)]
+    found = (re.fullmatch(rf"{re.escape(prefix)}\.(\d+)\.weight", key) for key in weights)
+    return [f"{prefix}.{number}" for number in sorted(int(each[1]) for each in found if each)]
 
 
 def activated(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
@@ -65,7 +63,7 @@ def activated(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU
     return nn.Sequential(*(part for each in layers for part in (each, activation())))
 
 
-def mlp(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU) -> nn.Module:
+def mlp(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU) -> Any:
     """The activation between the layers only."""
     return activated(layers, activation)[:-1]
 
@@ -154,6 +152,8 @@ class Dueling(nn.Module):
 
 
 class ActorCritic(nn.Module):
+    """Two heads on one trunk. It returns a pair, so its agent must declare its `outputs`."""
+
     def __init__(self, actor: nn.Module, critic: nn.Module) -> None:
         super().__init__()
         self.actor, self.critic = actor, critic

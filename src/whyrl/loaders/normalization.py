@@ -130,7 +130,9 @@ def read_statistics(given: Any) -> Statistics | None:
 
 
 def _of_moments(mean: Any, var: Any, epsilon: float = 1e-8, clip: float = 10.0) -> Statistics:
-    means, variances = ({n: numbers("statistics", x).astype(float) for n, x in by_name(g).items()} for g in (mean, var))
+    """The defaults are `VecNormalize`'s."""
+    means = {name: numbers("statistics", each).astype(float) for name, each in by_name(mean).items()}
+    variances = {name: numbers("statistics", each).astype(float) for name, each in by_name(var).items()}
     if {name: each.shape for name, each in means.items()} != {name: each.shape for name, each in variances.items()}:
         raise WhyrlError("The statistics' mean and var differ in shape. Give one of each for every feature.")
     with np.errstate(invalid="ignore"):
@@ -154,7 +156,10 @@ def _unpickled(data: bytes) -> SimpleNamespace:
         return SimpleNamespace(norm_obs=False)
     records = saved["obs_rms"]
     records = {ONLY: records} if getattr(records, "name", "").endswith("RunningMeanStd") else as_dict(records)
-    moments = {n: SimpleNamespace(mean=array(r.state["mean"]), var=array(r.state["var"])) for n, r in records.items()}
+    moments = {
+        name: SimpleNamespace(mean=array(record.state["mean"]), var=array(record.state["var"]))
+        for name, record in records.items()
+    }
     return SimpleNamespace(
         norm_obs=True,
         obs_rms=as_given(moments),

@@ -1,6 +1,7 @@
 """gym-pcgrl's agents. Their `model_N.pkl` is a ZIP archive, and its weights say which game it is for."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,13 +21,13 @@ from whyrl.loaders.tensors import FROM_TENSORFLOW, MAX_BYTES
 from whyrl.sensors import Tiles
 from whyrl.storage.npz import read_arrays
 
+WIDE_CRITIC = {"v1": 2, "v2": 2, "v4": 1}  # Its convolutions' strides. Small boards have no v2.
+
 
 def read(path: Path, options: Options) -> Agent:
     with zipfile.ZipFile(path) as archive:
         arrays = read_arrays(io.BytesIO(archive.read("parameters")), MAX_BYTES)
-    weights = {
-        name.removeprefix("model/").removesuffix(":0"): torch.from_numpy(a.astype("f4")) for name, a in arrays.items()
-    }
+    weights = {re.sub("^model/|:0$", "", name): torch.from_numpy(each.astype("f4")) for name, each in arrays.items()}
     first = weights.get("c1/w", torch.zeros(0, 0, 0))
     game = next((game for game in GAMES.values() if (3, 3, game.channels) == first.shape[:3]), None)
     actions = len(weights.get("pi/b", ())) - len(game.tiles) if game else 0
@@ -44,9 +45,7 @@ def read(path: Path, options: Options) -> Agent:
     sensor = Tiles.of(view)
     if representation == "wide":
         trunk = net.activated(take(f"c{n}", padding=1) for n in range(1, 9))
-        critic = flat(
-            take(name, stride) for name, stride in (("v1", 2), ("v2", 2), ("v4", 1)) if f"{name}/w" in weights
-        )
+        critic = flat(take(name, stride) for name, stride in WIDE_CRITIC.items() if f"{name}/w" in weights)
         heads = net.ActorCritic(net.FlattenChannelLast(), critic.append(take("vf")))
     else:
         unstrided = weights["c3/b"].numel() * (sensor.encoded_shape[-1] - 6) ** 2 == len(weights["fc1/w"])

@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from whyrl.core.errors import WhyrlError, require, unknown
+from whyrl.core.files import check_size
 from whyrl.loaders.bundled import BUNDLED, bundled_path
+from whyrl.loaders.tensors import MAX_BYTES
 
 HUB = ("hf://", "https://huggingface.co/")
 ZOO_COMPANIONS = ("args.yml", "config.yml", "vec_normalize.pkl")  # What the RL Zoo uploads beside an agent.
@@ -16,19 +18,27 @@ PCGRL_HASHES = Path(__file__).with_name("pcgrl_hashes.txt")
 
 
 def locate(source: str | os.PathLike[str]) -> Path:
-    name, path = os.fspath(source), Path(source).expanduser()
-    plain = name.lower().replace("_", "").replace("-", "")
-    if name.startswith(HUB):
-        return _from_hub(name)
-    if isinstance(source, str) and not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on long names.)
-        bundled = {known.replace("-", ""): known for known in BUNDLED}
-        if plain in bundled:
-            return bundled_path(bundled[plain])
-        if plain.startswith("pcgrl/") and not path.suffix:
+    """A file of that name comes before a bundled agent. `os.path` is used since `Path` raises on long names."""
+    name, path = os.fspath(source), downloaded(source)
+    if os.path.isfile(path):  # noqa: PTH113
+        return path
+    if isinstance(source, str):
+        bundled = {_plain(known): known for known in BUNDLED}
+        if _plain(name) in bundled:
+            return bundled_path(bundled[_plain(name)])
+        if name.lower().startswith("pcgrl/") and not path.suffix:
             return _from_pcgrl(name.lower())
-        if not path.suffix and len(path.parts) < 2 and not os.path.isdir(path):  # noqa: PTH112
-            raise WhyrlError(f"{unknown('agent', name, BUNDLED)} There is no such file either.")
+    if name and os.path.isdir(path):  # noqa: PTH112
+        return path
+    if os.path.isfile(f"{path}.zip"):  # noqa: PTH113 (Stable-Baselines3 adds this to the name that it is given.)
+        return Path(f"{path}.zip")
+    if isinstance(source, str) and not path.suffix and len(path.parts) < 2:
+        raise WhyrlError(f"{unknown('agent', name, BUNDLED)} There is no such file either.")
     return path
+
+
+def _plain(name: str) -> str:
+    return re.sub("[_-]", "", name.lower())
 
 
 def downloaded(source: str | os.PathLike[str]) -> Path:
@@ -46,6 +56,10 @@ def _from_hub(name: str) -> Path:
     if not address.path_in_repo or not address.is_repo:
         raise WhyrlError(f"{name} names no file in a repository. Write hf://owner/repo/file.")
     fetch = partial(hub.hf_hub_download, address.id, repo_type=address.type, revision=address.revision)
+    size = 0
+    with suppress(Exception):  # Without a connection, there may still be a copy in the cache.
+        size = fetch(address.path_in_repo, dry_run=True).file_size or 0
+    check_size(name, size, MAX_BYTES)
     try:
         path = Path(fetch(address.path_in_repo))
         for companion in ZOO_COMPANIONS if re.fullmatch(r"\w+-[\w-]+-v\d+\.zip", address.path_in_repo) else ():

@@ -1,64 +1,92 @@
 """A table of numbers under a header, as programs and spreadsheets save it."""
 
 import csv
-import math
 import re
-from collections.abc import Mapping
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from math import nan
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError
 
 DELIMITERS = ",;\t|"
-SAMPLE = 50  # The lines in which the header is looked for.
+SAMPLE = 50  # The rows in which the header is looked for.
 TRUTHS = {"true": 1, "false": 0}
+DECIMAL_COMMA = re.compile(r"[-+\d]+,[-+\deE]+")
 Row = tuple[int, list[str]]  # With its line's number.
 
 
 class Table:
-    """A title above the header, units below it, comments and empty rows are passed over."""
+    """A title above the header, units below it, comments and empty rows are passed over, as are rows after `most`."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, most: int | None = None) -> None:
         lines = text.split("\n")
-        sample = [line for line in lines if line.strip()][:SAMPLE]
-        delimiter = max(DELIMITERS, key=lambda each: sum(map(_count_numbers, _cells(sample, each))))
-        rows = [(line, row) for line, row in enumerate(_cells(lines, delimiter), 1) if any(row)]
-        first = _first_of_the_data(rows)
-        header = _header(rows[:first], _width(rows[first][1]))
+        samples = {delimiter: list(islice(_rows(lines, delimiter), SAMPLE)) for delimiter in DELIMITERS}
+        delimiter = max(samples, key=lambda each: sum(_count_numbers(row) for _, row in samples[each]))
+        top = samples[delimiter]
+        first = _first_of_the_data(top)
+        header = _header(top[:first], _width(top[first][1]))
         self.header = [header[0].removeprefix("# "), *header[1 : _width(header)]]  # As np.savetxt writes it.
-        self.rows = [(line, row) for line, row in rows[first:] if row != header and not re.match("# |```", row[0])]
-        cells = (cell for _, row in self.rows for cell in row)
-        self.decimal_commas = delimiter != "," and any(re.fullmatch(r"[-+\d]+,[-+\deE]+", cell) for cell in cells)
-        for line, row in self.rows:
-            if _width(row) > len(self.header):
-                raise WhyrlError(f"line {line} has {_width(row)} cells, but the header has {len(self.header)} names.")
+
+        def data() -> Iterator[Row]:
+            rows = islice(_rows(lines, delimiter), first, None)
+            return islice(((n, row) for n, row in rows if row != header and not row[0].startswith(("# ", "```"))), most)
+
+        cells = (cell for _, row in data() for cell in row if "," in cell)
+        self._decimal_commas = delimiter != "," and any(map(DECIMAL_COMMA.fullmatch, cells))
+        self._lines: list[int] = []
+        self._words: dict[int, dict[int, str]] = defaultdict(dict)  # By column and row: cells that are not numbers.
+        values = array("d")
+        for line, row in data():
+            values.extend(self._read(line, row))
+            self._lines.append(line)
+        self._values = np.frombuffer(values).reshape(len(self._lines), len(self.header))
 
     def has_numbers(self, column: int) -> bool:
-        cells = (row[column] for _, row in self.rows if column < len(row))
-        return any(cell.lower() in TRUTHS or _number(cell) is not None for cell in cells)
+        words = self._words[column].values()
+        return len(words) < len(self._lines) or any(w.lower() in TRUTHS or _number(w) is not None for w in set(words))
 
-    def numbers(self, columns: list[int], words: Mapping[str, int] = TRUTHS) -> np.ndarray:
-        """`words`, in lower case, may stand for numbers."""
-        return np.array([[self._number(row, column, words) for column in columns] for row in self.rows], float)
+    def numbers(self, columns: list[int], meanings: Mapping[str, int] = TRUTHS) -> np.ndarray:
+        """`meanings` has the words, in lower case, that may stand for numbers."""
+        values = self._values[:, columns]
+        for row, place in np.argwhere(~np.isfinite(values)).tolist():
+            cell = self._words[columns[place]].get(row, str(values[row, place]))
+            if cell.lower() not in meanings:
+                held = f"holds {cell[:40]!r}" if cell else "is empty"
+                needed = "a plain number with a decimal comma" if self._decimal_commas else "a plain, finite number"
+                name = self.header[columns[place]][:40]
+                raise WhyrlError(f"in line {self._lines[row]}, {name!r} {held}. It must be {needed}.")
+            values[row, place] = meanings[cell.lower()]
+        return values
 
-    def _number(self, row: Row, column: int, words: Mapping[str, int]) -> float:
-        line, cells = row
-        cell = cells[column] if column < len(cells) else ""
-        other_mark = "." if self.decimal_commas else ","  # It would be one between thousands.
-        number = None if other_mark in cell else _number(cell)
-        if number is not None and math.isfinite(number):
-            return number
-        if cell.lower() in words:
-            return words[cell.lower()]
-        held = f"holds {cell[:40]!r}" if cell else "is empty"
-        needed = "a plain number with a decimal comma" if self.decimal_commas else "a plain, finite number"
-        raise WhyrlError(f"in line {line}, {self.header[column][:40]!r} {held}. It must be {needed}.")
+    def _read(self, line: int, row: list[str]) -> list[float]:
+        """A cell that is no number is NaN, and is kept among the words."""
+        width = len(self.header)
+        if any(row[width:]):
+            raise WhyrlError(f"line {line} has {_width(row)} cells, but the header has {width} names.")
+        cells = row[:width] + [""] * (width - len(row))
+        if not self._decimal_commas:
+            with suppress(ValueError):
+                return list(map(float, cells))
+        thousands_mark, numbers = "." if self._decimal_commas else ",", []
+        for column, cell in enumerate(cells):
+            number = None if thousands_mark in cell else _number(cell)
+            if number is None:
+                self._words[column][len(self._lines)] = cell
+            numbers.append(nan if number is None else number)
+        return numbers
 
 
-def _cells(lines: list[str], delimiter: str) -> list[list[str]]:
-    """Line by line, so that a stray quote cannot swallow the rows after it."""
-    rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
-    return [[cell.strip() for cell in row] for row in rows]
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """Those that are not empty. Line by line, so that a stray quote cannot swallow the rows after it."""
+    for number, line in enumerate(lines, 1):
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        if any(cells):
+            yield number, cells
 
 
 def _number(text: str) -> float | None:
@@ -79,7 +107,7 @@ def _width(row: list[str]) -> int:
 
 def _first_of_the_data(rows: list[Row]) -> int:
     """Most of its cells are numbers. pandas heads unnamed columns with 0, 1, 2 and so on."""
-    for place, (_, row) in enumerate(rows[:SAMPLE]):
+    for place, (_, row) in enumerate(rows):
         filled = [cell for cell in row if cell and cell.lower() not in TRUTHS]
         counts_up = place == 0 and len(filled) > 2 and filled == [str(number) for number in range(len(filled))]
         if 2 * _count_numbers(row) > len(filled) and not counts_up:

@@ -4,7 +4,7 @@ import pickle
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +17,8 @@ from whyrl.loaders.inert import Inert
 from whyrl.storage.npz import open_zip
 
 MAX_BYTES = 2 * 2**30
+NAME_THE_CLASS = "Name the network's class with --model FILE.py:Class (in Python, model=)."
+SAVE_THE_WEIGHTS = "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
 FROM_TENSORFLOW = "Export its scores to ONNX, or copy its weights into a PyTorch module and pass that."
 NUMPY = [
     "dtype",
@@ -75,15 +77,13 @@ def read_torch(file: Path | IO[bytes]) -> Any:
             ) from error
         raise WhyrlError(
             f"it holds a pickled object ({wanted[1]}), such as a whole module, and opening that would run code. "
-            "Save only the weights, with torch.save(model.state_dict(), path), and give --model FILE.py:Class."
+            f"{SAVE_THE_WEIGHTS}"
         ) from error
 
 
 def state_dicts(checkpoint: Any) -> dict[str, dict[str, Tensor]]:
     """Each set of named tensors, by its place in the checkpoint, without the prefixes that wrappers add."""
-    found = {
-        place: {bare(key): tensor for key, tensor in tensors.items()} for place, tensors in _nested(checkpoint, "", 3)
-    }
+    found = dict(_nested(checkpoint, "", depth=3))
     for tensors in found.values():
         check_size("as float32, the network", 4 * sum(tensor.numel() for tensor in tensors.values()), MAX_BYTES)
     return found
@@ -94,12 +94,12 @@ def _nested(value: Any, place: str, depth: int) -> Iterator[tuple[str, dict[str,
         value = {str(number): item for number, item in enumerate(value[:8])}
     if not isinstance(value, Mapping) or "param_groups" in value:
         return
-    tensors = {key: item for key, item in value.items() if isinstance(key, str) and isinstance(item, Tensor)}
+    tensors = {bare(key): item for key, item in value.items() if isinstance(key, str) and isinstance(item, Tensor)}
     if any(tensor.ndim > 1 for tensor in tensors.values()):
         yield place, tensors
-    for key, item in list(value.items())[:64] if depth else ():
-        if isinstance(key, str):
-            yield from _nested(item, f"{place}.{key}".lstrip("."), depth - 1)
+    inner = [key for key, item in value.items() if isinstance(key, str) and isinstance(item, Mapping | list | tuple)]
+    for key in inner[:64] if depth else ():
+        yield from _nested(value[key], f"{place}.{key}".lstrip("."), depth - 1)
 
 
 def bare(key: str) -> str:
@@ -111,14 +111,19 @@ def layer_keys(*layers: str, also: str = "") -> frozenset[str]:
     return frozenset([*(f"{name}.{part}" for name in layers for part in ("weight", "bias")), *also.split()])
 
 
+def playing(places: Iterable[str]) -> list[str]:
+    """Those that are not named like a target copy."""
+    return [place for place in places if not re.search("target|tgt|(?<![a-z])old", place.lower())]
+
+
 def the_one(places: list[str]) -> str:
-    """Of several networks that fit, the one that plays: not the target copy."""
-    playing = [place for place in places if not re.search("target|tgt|old", place.lower())] or places
-    if len(playing) > 1:
+    """Of several networks that fit, the one that plays."""
+    places = playing(places) or places
+    if len(places) > 1:
         raise WhyrlError(
-            f"it holds several networks ({', '.join(playing)}). Save the one to explain in a file of its own."
+            f"it holds several networks ({', '.join(places)}). Save the one to explain in a file of its own."
         )
-    return playing[0]
+    return places[0]
 
 
 def summary(weights: Mapping[str, Tensor], most: int = 12) -> str:

@@ -37,7 +37,7 @@ def adapted(agent: Agent) -> Agent:
     return replace(agent, network=ContinuousActor(policy, squashed=kind in SQUASHED), actions=actions)
 
 
-class Adapter(nn.Module):
+class PolicyAdapter(nn.Module):
     """Its `forward` passes a recurrent state on, as Tianshou's networks do."""
 
     def __init__(self, policy: Any) -> None:
@@ -45,13 +45,13 @@ class Adapter(nn.Module):
         self.policy = policy
 
 
-class QValues(Adapter):
+class QValues(PolicyAdapter):
     def forward(self, x: Any, state: Any = None) -> tuple[Tensor, Any]:
         outputs, state = self.policy.model(x, state=state)
         return self.policy.compute_q_value(outputs, None), state
 
 
-class Actor(Adapter):
+class Actor(PolicyAdapter):
     def forward(self, x: Any, state: Any = None) -> tuple[Any, Any]:
         outputs, state = self.policy.actor(x, state=state)
         return self.policy.dist_fn(outputs) if hasattr(self.policy, "dist_fn") else outputs, state
