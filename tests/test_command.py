@@ -73,7 +73,7 @@ def test_logged_states_are_explained_without_an_environment(command, cartpole, r
     assert result.totals.keys() == {"x", "speed", "höhe", "spin"}
     assert np.allclose(result.maps, whyrl.explain(cartpole, states[:12]).maps, atol=1e-6)
     monkeypatch.setattr("whyrl.play.recording.MAX_STEPS", 19)
-    assert "20 states, over the limit of 19" in command("explain", cartpole, "--states", "log.csv")[1]
+    assert "more states than the limit of 19" in command("explain", cartpole, "--states", "log.csv")[1]
 
 
 def test_a_level_is_repaired(command):
@@ -99,6 +99,8 @@ def test_list_shows_everything(command):
         ("explain enduro -m occlusion:patch=x", "whole number"),
         ("explain enduro --env pong", "6 actions"),
         ("explain enduro --scale half", "1/255"),
+        ("explain enduro --scale 1e99999999", "above 0"),
+        ("explain zelda --legend 1=wall", "with --level"),
         ("explain enduro --device cuda:99", "not available"),
         ("explain enduro --level small.pth", "level agents"),
         ("explain enduro --states log.csv --greedy", "nothing is played"),
@@ -113,6 +115,10 @@ def test_list_shows_everything(command):
         ("studio enduro --port 0", "designs levels"),
         ("evaluate enduro --metric selectivty", "Did you mean 'selectivity'"),
         ("train zelda-turtel -o a.safetensors", "Did you mean 'zelda-turtle'"),
+        ("train pong --set games=3", "no setting of a trainer"),
+        ("train pong --set fitted=9", "fitted below drawn"),
+        ("train pong --set gamma=99", "at most 1"),
+        ("reproduce pcgrl -o out --seed -1", "whole number"),
         ("reproduce pcgrl -o out --models nowhere", "model_N.pkl"),
     ],
 )
@@ -133,12 +139,26 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+CAPPED = """
+import resource, sys, whyrl.cli
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+for line in sys.stdin:
+    try:
+        whyrl.cli.app(line.split())
+    except whyrl.WhyrlError as error:
+        print(error)
+"""
+
+
 def test_input_past_a_limit_is_refused_in_little_memory_and_time(tmp_path):
-    for name, size in (("agent.pth", 2**31 + 1), ("run.npz", 2**34 + 1), ("long.txt", 2**23 + 1)):
+    sizes = {"agent.pth": 2**31, "run.npz": 2**34, "long.txt": 2**23, "log.csv": 2**28, "log.npz": 2**33}
+    for name, size in sizes.items():
         with (tmp_path / name).open("wb") as file:
-            file.truncate(size)
+            file.truncate(size + 1)
     (tmp_path / "wide.txt").write_text("." * 129)
     (tmp_path / "tall.txt").write_text("..\n" * 150_000)
+    np.lib.format.open_memmap(tmp_path / "log.npy", "w+", "f4", (10**8, 8))
     requests = {
         "explain agent.pth": "limit of 2,048 MiB",
         "show run.npz": "limit of 16,384 MiB",
@@ -147,16 +167,19 @@ def test_input_past_a_limit_is_refused_in_little_memory_and_time(tmp_path):
         "explain zelda --level tall.txt": "from 1 to 128",
         "explain enduro --steps 100001": "100,000",
         "explain enduro --highlights 65": "from 1 to 64",
+        "explain enduro --states log.csv": "limit of 256 MiB",
+        "explain enduro --states log.npz": "limit of 8,192 MiB",
+        "evaluate enduro --states log.npy": "limit of 100,000",
+        "explain enduro --normalization log.csv": "limit of 256 MiB",
+        "train pong --set envs=1025": "from 1 to 1,024",
+        "train pong --set envs=1 --set buffer=2500000": "limit of 16,384 MiB",
+        "train pong --games 100001": "100,000",
+        "train zelda-turtle --size 128x128": "limit of 2,048 MiB",
     }
-
-    def capped():
-        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-
-    settings = {"cwd": tmp_path, "env": os.environ | {"OMP_NUM_THREADS": "1"}, "capture_output": True, "text": True}
-    for words, message in requests.items():
-        done = subprocess.run([WHYRL, *words.split()], preexec_fn=capped, **settings)
-        assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+    settings = {"cwd": tmp_path, "env": os.environ | {"OMP_NUM_THREADS": "1"}, "text": True}
+    said = subprocess.check_output([sys.executable, "-c", CAPPED], input="\n".join(requests), **settings)
+    for message, line in zip(requests.values(), said.splitlines(), strict=True):
+        assert message in line
 
 
 @pytest.fixture

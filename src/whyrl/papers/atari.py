@@ -42,17 +42,14 @@ def reproduce(path: PathLike, steps: int = 1000, seed: int = 0) -> str:
         panels = {key: panel(panels_for([result])[0], step) for key, result in results.items()}
         screen = enlarged(episode[step : step + 1].frames[0])
         titles = strip(screen.shape[1], 16, (game, BRIGHT)), strip(screen.shape[1], 13, ("the screen", DIM))
-        _save(
-            [stack([*titles, screen], 0), panels["gradient"], panels["z+"], panels["argmax"]],
-            folder / f"figure-{figure}-{game}.png",
-        )
+        row = [stack([*titles, screen], 0), panels["gradient"], panels["z+"], panels["argmax"]]
+        _save(row, folder / f"figure-{figure}-{game}.png")
         thresholds.append(stack([panels["top"], panels["argmax"]], 0))
         numbers[game] = _claims(results)
     _save(thresholds, folder / "figure-5-threshold.png")
     rows = [[claim, *(_text(numbers[game][claim]) for game in FIGURES)] for claim in numbers["enduro"]]
-    return write_results(
-        folder, {"states": steps, "games": numbers}, [table(f"{steps:,} states a game", ["", *FIGURES], rows)]
-    )
+    claims = table(f"{steps:,} states a game", ["", *FIGURES], rows)
+    return write_results(folder, {"states": steps, "games": numbers}, [claims])
 
 
 def _claims(results: dict[str, Explanation]) -> dict[str, Any]:
@@ -81,10 +78,14 @@ def _claims(results: dict[str, Explanation]) -> dict[str, Any]:
 def _text(value: Any) -> str:
     if not isinstance(value, dict):
         return f"{value:.1g}"
-    mean, low, high = (
-        "-" if v is None else f"{v:,.0f}" if v >= 100 else f"{v:.3g}" for v in map(value.get, ("mean", "low", "high"))
-    )
+    mean, low, high = (_rounded(value[key]) for key in ("mean", "low", "high"))
     return f"{mean} ({low} to {high})"
+
+
+def _rounded(number: float | None) -> str:
+    if number is None:
+        return "-"
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
 def _save(panels: list[np.ndarray], path: Path) -> None:

@@ -44,7 +44,7 @@ def experiment(agent: Agent, each: int, rng: np.random.Generator) -> tuple[dict[
     cases = damage(made.tiles[made.solved], each, rng)
     boards, everyone = LevelBatch(view, len(cases.tiles), 1), np.arange(len(cases.tiles))
     boards.start(everyone, cases.tiles, rng)
-    levels, positions = [boards.level(n) for n in range(len(everyone))], boards.positions.copy()
+    levels, positions = [boards.level(n) for n in everyone.tolist()], boards.positions.copy()
     standing = {name: _standing(maps, cases.cells, rng) for name, maps in _maps(agent, levels, positions, rng).items()}
     results: dict[str, Any] = {}
     for mode in ("greedy", "sampled"):

@@ -11,11 +11,14 @@ VERSION = 1
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    cells = [
-        [f"{cell:.3g}" if isinstance(cell, float) else "-" if cell is None else str(cell) for cell in row]
-        for row in rows
-    ]
-    return "\n".join([f"## {title}\n", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *cells])])
+    lines = [f"| {' | '.join(map(_cell, row))} |" for row in [header, ["---"] * len(header), *rows]]
+    return "\n".join([f"## {title}\n", *lines])
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 def write_results(folder: Path, results: dict[str, Any], tables: Sequence[str]) -> str:

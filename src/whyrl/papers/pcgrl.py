@@ -1,6 +1,7 @@
 """Tian and Liao's figures 4 to 6: edits on salient tiles, the match rate, and the time a map takes."""
 
 import time
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,6 @@ EPISODES = 40
 @one_thread()
 def reproduce(path: PathLike, models: str | None = None, each: int = 50, seed: int = 0) -> str:
     """`models` is gym-pcgrl's folder of agents, or "download". Without it, only Zelda has an agent: ours."""
-    charts.figure(1)  # Fail now if Matplotlib is missing.
     agents, folder, rng = _agents(models), make_folder(path), np.random.default_rng(seed)
     zelda = next(iter(agents["zelda"].values()))
     salient = {
@@ -54,9 +54,8 @@ def reproduce(path: PathLike, models: str | None = None, each: int = 50, seed: i
         *(_kind_table(mode, found) for mode, found in matches.items()),
         table("Figure 6: time", ["method", "ms a map"], [(method, 1000 * value) for method, value in seconds.items()]),
     ]
-    return write_results(
-        folder, {"agent": zelda.name, "salient edits": salient, "matches": matches, "seconds": seconds}, tables
-    )
+    results = {"agent": zelda.name, "salient edits": salient, "matches": matches, "seconds": seconds}
+    return write_results(folder, results, tables)
 
 
 def _agents(models: str | None) -> dict[str, dict[str, Agent]]:
@@ -106,57 +105,39 @@ def _text(value: dict[str, Any]) -> str | None:
 
 def _match_table(agent: str, mode: str, found: dict[str, Any]) -> str:
     title = f"Figure 5: {agent}, {mode} play, {found['cases']} cases, {found['edited']:.0%} edited at the damaged tile"
-    return table(
-        title, ["map", *MEASURES], [(name, *map(_text, values.values())) for name, values in found["maps"].items()]
-    )
+    rows = [(name, *map(_text, values.values())) for name, values in found["maps"].items()]
+    return table(title, ["map", *MEASURES], rows)
 
 
 def _kind_table(mode: str, found: dict[str, Any]) -> str:
-    columns = [(method, measure) for measure in FAIR_MEASURES for method in METHODS]
+    counts, columns = ["cases", "edited", "repaired"], list(product(FAIR_MEASURES, METHODS))
     rows = [
-        (
-            kind,
-            own["cases"],
-            own["edited"],
-            own["repaired"],
-            *(_text(own["maps"][m][measure]) for m, measure in columns),
-        )
+        (kind, *map(own.get, counts), *(_text(own["maps"][method][measure]) for measure, method in columns))
         for kind, own in found.items()
     ]
-    return table(
-        f"By kind of damage, {mode} play", ["kind", "cases", "edited", "repaired", *map(": ".join, columns)], rows
-    )
+    header = ["kind", *counts, *(f"{method}: {measure}" for measure, method in columns)]
+    return table(f"By kind of damage, {mode} play", header, rows)
 
 
 def _draw(folder: Path, salient: dict[str, Any], maps: dict[str, Any], seconds: dict[str, float]) -> None:
-    def bars(name: str, groups: dict[str, dict[str, Any]], label: str, width: float, limit: float | None = 1) -> None:
-        made, plots = charts.figure(len(groups), width)
-        for plot, (title, values) in zip(plots, groups.items(), strict=True):
-            own = [key in METHODS or key.startswith(("model", "zelda")) for key in values]
-            colours = [charts.COLOURS[n] if ours else charts.CONTROL for n, ours in enumerate(own)]
-            plot.bar_label(
-                plot.barh(list(values), [v or 0 for v in values.values()], color=colours), fmt=" %.2g", fontsize=9
-            )
-            plot.set(
-                title=title,
-                xlabel=label,
-                xlim=(0, limit and limit * 1.15),
-                ylim=(max(map(len, groups.values())) - 0.5, -0.5),
-            )
-            if plot is not plots[0] and values.keys() == next(iter(groups.values())).keys():
-                plot.set_yticks([])
-        charts.save_figure(made, folder / name)
+    edits = {game: {name: own[name]["share on salient tiles"] for name in own} for game, own in salient.items()}
+    matches = {measure: {name: found[measure]["mean"] for name, found in maps.items()} for measure in MEASURES}
+    times = {"time a map": {method: 1000 * value for method, value in seconds.items()}}
+    _bars(folder / "figure-4-salient-edits.png", edits, "share of edits on salient tiles", width=3.6, longest=1.15)
+    _bars(folder / "figure-5-match-rate.png", matches, "", width=2.6, longest=1.15)
+    _bars(folder / "figure-6-time.png", times, "ms", width=5, longest=None)
 
-    edits = {
-        game: {name: found["share on salient tiles"] for name, found in own.items()} for game, own in salient.items()
-    }
-    bars("figure-4-salient-edits.png", edits, "share of edits on salient tiles", 3.6)
-    bars(
-        "figure-5-match-rate.png",
-        {m: {name: found[m]["mean"] for name, found in maps.items()} for m in MEASURES},
-        "",
-        2.6,
-    )
-    bars(
-        "figure-6-time.png", {"time a map": {method: 1000 * value for method, value in seconds.items()}}, "ms", 5, None
-    )
+
+def _bars(path: Path, groups: dict[str, dict[str, Any]], label: str, *, width: float, longest: float | None) -> None:
+    """One plot for each group. The controls are grey."""
+    figure, plots = charts.figure(len(groups), width)
+    rows, first_names = max(map(len, groups.values())), next(iter(groups.values())).keys()
+    for plot, (title, values) in zip(plots, groups.items(), strict=True):
+        studied = [name in METHODS or name.startswith(("model", "zelda")) for name in values]
+        colours = [charts.COLOURS[row] if own else charts.CONTROL for row, own in enumerate(studied)]
+        bars = plot.barh(list(values), [value or 0 for value in values.values()], color=colours)
+        plot.bar_label(bars, fmt=" %.2g", fontsize=9)
+        plot.set(title=title, xlabel=label, xlim=(0, longest), ylim=(rows - 0.5, -0.5))
+        if plot is not plots[0] and values.keys() == first_names:
+            plot.set_yticks([])
+    charts.save_figure(figure, path)

@@ -65,10 +65,9 @@ class Trainer:
         self.scope, self.settings, self.device, self.step = scope, settings, device, 0
         self.scores: list[float] = []  # 1 for each level finished, and 0 for each given up.
         game = scope.brief.facts
-        self.shape = channel_count(game), len(game.tiles), settings.width, settings.layers
         with torch.random.fork_rng([]):
             torch.manual_seed(settings.seed)
-            self.network = Generator(*self.shape)
+            self.network = Generator(channel_count(game), len(game.tiles), settings.width, settings.layers)
             nn.init.normal_(self.network.stem.weight, std=0.4)  # Few of a cell's inputs are on at once.
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = torch.optim.AdamW(self.network.parameters(), betas=(0.9, 0.99), fused=True)

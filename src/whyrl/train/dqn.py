@@ -15,6 +15,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from whyrl.core.errors import WhyrlError
 from whyrl.kernels.pixels import channel_last
 from whyrl.loaders.agent_file import flat_weights
 from whyrl.train.precision import fixed_weights, mixed_precision
@@ -40,6 +41,21 @@ class Settings:
     explore_share: float = 0.08  # The part of training over which epsilon falls.
     epsilon: float = 0.005
     longest_repeat: int = 300  # Random actions last a Zipf-distributed time (Dabney et al., 2021).
+
+    def __post_init__(self) -> None:
+        runs, at_hand = int(self.drawn * self.round_steps / self.run), max(self.warm_up, self.round_steps)
+        needs = {
+            "round_steps of at least envs": self.round_steps >= self.envs,
+            "drawn * round_steps of at least 4 * run": runs >= 4,
+            "fitted * round_steps of at least batch, and fitted below drawn": (
+                self.batch <= self.fitted * self.round_steps <= runs * self.run
+            ),
+            "warm_up of more than run * envs": at_hand // self.envs > self.run,
+            "buffer of more than (run + 4) * envs": self.buffer // self.envs > self.run + 4,
+            "explore_share above 0": self.explore_share > 0,
+        }
+        if unmet := [need for need, met in needs.items() if not met]:
+            raise WhyrlError(f"These settings do not go together. Training needs {unmet[0]}.")
 
 
 class Learner(nn.Module):
@@ -127,13 +143,8 @@ class Trainer:
     def export(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The tensors and architecture of an agent file."""
         shape = self.envs[0].observation_space.shape
-        return self.network.weights(), {
-            "head": "dueling",
-            "input": shape,
-            "divide": 255,
-            "strides": [4, 2, 1],
-            "padding": 0,
-        }
+        architecture = {"head": "dueling", "input": shape, "divide": 255, "strides": [4, 2, 1], "padding": 0}
+        return self.network.weights(), architecture
 
     def _q(self, states: np.ndarray) -> Tensor:
         return self.network(torch.from_numpy(states).to(self.device))

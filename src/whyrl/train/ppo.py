@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
+from whyrl.core.errors import whole_number
+from whyrl.core.files import check_size
 from whyrl.levels.batch import LevelBatch
 from whyrl.levels.brief import FAR
 from whyrl.levels.games import CHANGES_IN_PLAY, WALL
 from whyrl.levels.representation import Representation
 from whyrl.loaders.agent_file import flat_weights
 from whyrl.train.precision import mixed_precision
+
+MAX_BYTES = 2 * 2**30  # Of one rollout's states.
 
 
 @dataclass(frozen=True)
@@ -95,11 +100,8 @@ class Practice(VecEnv):
     def __init__(self, view: Representation, settings: Settings, rng: np.random.Generator) -> None:
         capped = {name: (low, FAR if high is None else high) for name, (low, high) in view.rules.ranges.items()}
         view = replace(view, rules=replace(view.rules, criteria=capped))
-        self.boards, self.settings, self.rng = (
-            LevelBatch(view, settings.envs, settings.change_percentage),
-            settings,
-            rng,
-        )
+        self.boards = LevelBatch(view, settings.envs, settings.change_percentage)
+        self.settings, self.rng = settings, rng
         self.finished: list[np.ndarray] = []
         self.repairing = np.zeros(settings.envs, bool)
         self.scores: list[float] = []  # Success from random starts.
@@ -155,6 +157,10 @@ class Practice(VecEnv):
 class Trainer:
     def __init__(self, view: Representation, settings: Settings, device: str) -> None:
         self.view, self.settings, self.step, s = view, settings, 0, settings
+        whole_number("batch", s.batch, 2, 2**32)
+        whole_number("envs * rollout", s.round_steps, 2, 2**32)
+        rollout = f"At this size, a rollout of envs * rollout = {s.round_steps:,} states"
+        check_size(rollout, s.round_steps * prod(view.shape), MAX_BYTES)
         self.env = Practice(view, s, np.random.default_rng(s.seed))
         policy = {
             "features_extractor_class": Trunk,

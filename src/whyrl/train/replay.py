@@ -1,12 +1,19 @@
 """A replay buffer that keeps each frame once and serves runs of consecutive steps."""
 
+from math import prod
+
 import numpy as np
+
+from whyrl.core.files import check_size
+
+MAX_BYTES = 16 * 2**30
 
 
 class Replay:
     """Step t of environment e is at `[t % length, e]`. Pairs of (t, e) arrays address steps."""
 
     def __init__(self, capacity: int, envs: int, shape: tuple[int, ...]) -> None:
+        check_size(f"A buffer of {capacity:,} steps", capacity * prod(shape[1:]), MAX_BYTES)
         self.length, self.envs, self.stack, self.count = capacity // envs, envs, shape[0], 0
         self.frames = np.zeros((self.length, envs, *shape[1:]), np.uint8)
         self.actions = np.zeros((self.length, envs), np.int64)

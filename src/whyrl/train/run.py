@@ -6,7 +6,9 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields
+from math import ceil
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Protocol
 
 import torch
@@ -30,7 +32,9 @@ from whyrl.train.recipes import RECIPES, recipe_for
 
 CHECKPOINT, VERSION = "whyrl-checkpoint", 1
 CHECKPOINT_SECONDS = 30
-PREPROCESSING_SETTINGS: dict[str, Any] = {  # As stored in agents and checkpoints.
+MOST_GAMES, MOST_TIMES_THE_DEFAULT = 100_000, 32
+SHARES = ("gamma", "trace", "gap", "epsilon", "explore_share", "change_percentage", "repairs", "locked_faults")
+PREPROCESSING_SETTINGS: dict[str, Any] = {  # A checkpoint resumes only under exactly these entries.
     "pipeline": "emulator-grey",
     "skip": 4,
     "stack": 4,
@@ -65,17 +69,18 @@ def train(
     device: str | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Train an agent for an Atari game or a level environment, and return its measured score.
+    """Train an agent for an Atari game, a level environment or a game file, and return its measured score.
 
     rules: a level game's `size`, `criteria` and `weights`.
-    settings: fields of `dqn.Settings` or `ppo.Settings`, such as `steps` and `seed`.
+    games: how many games or levels measure the score.
+    settings: fields of the `Settings` in `controllable`, `ppo` or `dqn`, such as `steps` and `seed`.
 
     `path` + ".checkpoint" holds the progress until the agent is written.
     """
     game = os.fspath(game)
     check_output(path, [".safetensors"])
     device = check_device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    count = None if games is None else whole_number("games", games, 1, 10**6)
+    count = None if games is None else whole_number("games", games, 1, MOST_GAMES)
     trainer, description = _set_up(game, rules or {}, settings, device)
     checkpoint = Path(f"{path}.checkpoint")
     job = json.dumps([description, {**asdict(trainer.settings), "steps": None}])
@@ -84,15 +89,7 @@ def train(
         print(f"Going on from step {trainer.step:,}.")
         if trained > trainer.settings.steps:
             settings = {**settings, "steps": trained}  # The stored command says what was really trained.
-    first, saved = trainer.step, time.monotonic()
-    for _ in track(trainer.rounds(), "Training", -((first - trainer.settings.steps) // trainer.settings.round_steps)):
-        if trainer.step >= trainer.settings.steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
-            _save(trainer, checkpoint, job)
-            saved, recent = time.monotonic(), trainer.scores[-100:]
-            print(
-                f"Step {trainer.step:,}" + (f": recent score {sum(recent) / len(recent):.4g}" if recent else ""),
-                flush=True,
-            )
+    _run(trainer, checkpoint, job)
     tensors, architecture = trainer.export()
     description |= {
         "architecture": architecture,
@@ -103,6 +100,16 @@ def train(
     agent_file.write(path, tensors, {**description, "score": score})
     checkpoint.unlink()
     return score
+
+
+def _run(trainer: Trainer, checkpoint: Path, job: str) -> None:
+    steps, saved = trainer.settings.steps, time.monotonic()
+    for _ in track(trainer.rounds(), "Training", ceil((steps - trainer.step) / trainer.settings.round_steps)):
+        if trainer.step >= steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            _save(trainer, checkpoint, job)
+            saved, recent = time.monotonic(), trainer.scores[-100:]
+            score = f": recent score {fmean(recent):.4g}" if recent else ""
+            print(f"Step {trainer.step:,}{score}", flush=True)
 
 
 def _set_up(
@@ -123,7 +130,11 @@ def _set_up(
         return trainer, {"environment": view.env_id, "preprocessing": view.settings()}
     game = find_game(name)
     if game is None:
-        raise unknown("game", name, [*games(), *RECIPES, *("-".join(pair) for pair in ENVS.values())])
+        error = unknown("game", name, [*games(), *RECIPES, *("-".join(pair) for pair in ENVS.values())])
+        raise WhyrlError(
+            f"{error} whyrl trains on an Atari game, on a level game as in zelda-controllable or zelda-turtle, "
+            "or on a game's .toml file."
+        )
     if rules:
         raise WhyrlError(f"{', '.join(rules)}: for level environments only, and {name} is an Atari game.")
     from whyrl.atari.env import AtariEnv
@@ -134,14 +145,17 @@ def _set_up(
 
 
 def _settings(kind: Any, given: dict[str, Any]) -> Any:
-    types = {field.name: field.type for field in fields(kind)}
+    """The sizes of boards, buffers and networks are limited, so that a slip of the finger cannot fill the memory."""
+    defaults = {field.name: field.default for field in fields(kind)}
     for name, value in given.items():
-        if name not in types:
-            raise unknown("setting", name, types)
-        if types[name] is int:
-            whole_number(name, value, 0 if name == "seed" else 1, 2**32 - 1)
+        if name not in defaults:
+            raise unknown("setting", name, defaults)
+        if name in ("steps", "seed"):
+            whole_number(name, value, int(name == "steps"), 2**32 - 1)
+        elif isinstance(defaults[name], int):
+            whole_number(name, value, 1, MOST_TIMES_THE_DEFAULT * defaults[name])
         elif value != 0:
-            positive_number(name, value)
+            positive_number(name, value, 1 if name in SHARES else 100)
     return kind(**given)
 
 
