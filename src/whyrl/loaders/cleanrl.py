@@ -5,7 +5,7 @@ Weights do not show an activation, and other people use the same keys. So a file
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import nn
@@ -41,7 +41,7 @@ def _three(prefix: str) -> tuple[str, ...]:
     return tuple(f"{prefix}.{number}" for number in (0, 2, 4))
 
 
-def _mlp(weights: Weights, names: tuple[str, ...], theirs: Layers) -> nn.Sequential:
+def _mlp(weights: Weights, names: tuple[str, ...], theirs: Layers) -> Any:
     matrices = [weights[f"{name}.weight"] for name in names]
     if any(matrix.ndim != 2 for matrix in matrices):
         raise WhyrlError(f"its weights do not say what network they belong to. {NAME_THE_CLASS}")
@@ -54,7 +54,7 @@ def _mlp(weights: Weights, names: tuple[str, ...], theirs: Layers) -> nn.Sequent
     return net.mlp((net.named(weights, name) for name in names), theirs.activation)
 
 
-def _agent(network: nn.Module, actor: nn.Sequential, actions: Actions) -> Agent:
+def _agent(network: nn.Module, actor: Any, actions: Actions) -> Agent:
     return Agent(network, {ONLY: Features((actor[0].in_features,))}, actions)
 
 

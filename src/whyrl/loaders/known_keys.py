@@ -21,9 +21,7 @@ from whyrl.loaders.tensors import NAME_THE_CLASS, layer_keys, state_dicts, summa
 
 CLEANRL = Preprocessing("resize-grey", start_actions=(1, 2))
 KAIXHIN = Preprocessing("emulator-bilinear", start_actions=(), zero_start=True)
-STRIDES: dict[
-    Any, tuple[int, ...]
-] = {  # Files do not hold them. By each convolution's filters and kernel.
+STRIDES: dict[Any, tuple[int, ...]] = {  # Files do not hold them. By each convolution's filters and kernel.
     ((32, 8, 8), (64, 4, 4), (64, 3, 3)): net.NATURE_STRIDES,
     ((32, 5, 5), (64, 5, 5)): (5, 5),  # The data-efficient Rainbow.
 }

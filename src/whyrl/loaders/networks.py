@@ -63,7 +63,7 @@ def activated(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU
     return nn.Sequential(*(part for each in layers for part in (each, activation())))
 
 
-def mlp(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU) -> Any:
+def mlp(layers: Iterable[nn.Module], activation: type[nn.Module] = nn.ReLU) -> nn.Module:
     """The activation between the layers only."""
     return activated(layers, activation)[:-1]
 

@@ -5,7 +5,7 @@ import os
 import shlex
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from math import ceil
 from pathlib import Path
 from statistics import fmean
@@ -146,7 +146,7 @@ def _set_up(
 
 def _settings(kind: Any, given: dict[str, Any]) -> Any:
     """The sizes of boards, buffers and networks are limited, so that a slip of the finger cannot fill the memory."""
-    defaults = {field.name: field.default for field in fields(kind)}
+    defaults = asdict(kind())
     for name, value in given.items():
         if name not in defaults:
             raise unknown("setting", name, defaults)
