@@ -380,6 +380,7 @@ def test_other_peoples_masked_recurrent_and_dict_agents_load(shared):
     assert len(np.unique(recurrent.predict(same), axis=0)) == 3
     fetch = whyrl.load(shared / "agents/sb3-zoo/tqc/FetchReach-v1_1")
     assert [sensor.shape for sensor in fetch.sensors.values()] == [(3,), (3,), (11,)]
+    assert fetch.sensors["observation"].names[-1] == "time left"
 
 
 def test_zips_open_without_the_library(shared):

@@ -55,7 +55,7 @@ def _unwrapped(env: Any) -> Sensors:
 def _wrapped(env: Any, inner: Sensors) -> Sensors:
     vectors = {name: sensor.names for name, sensor in inner.items() if isinstance(sensor, Features)}
     if isinstance(env, Timed) and env.entry in vectors:
-        return inner | {env.entry: _features([*vectors[env.entry], "time left"])}
+        return inner | {env.entry: _features([*vectors[env.entry], TimeFeature.NAME])}
     if type(env).__name__ == "TimeFeatureWrapper":
         return _wrapped(Timed(env.env, TimeFeature()), inner)
     if isinstance(env, Stacked):

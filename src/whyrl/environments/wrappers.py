@@ -63,6 +63,8 @@ class Stack:
 class TimeFeature:
     """sb3-contrib's `TimeFeatureWrapper`: one more feature, which falls from 1 to 0 over a game's time limit."""
 
+    NAME, ENTRIES = "time left", (ONLY, "observation")  # It ends the only vector, or that entry of a dict.
+
     max_steps: int = 1000  # For an environment without a limit of its own.
     test_mode: bool = False  # It stays at 1.
 
@@ -173,7 +175,7 @@ class Timed(gymnasium.ObservationWrapper[Any, Any, Any]):
     def __init__(self, env: Env, feature: TimeFeature) -> None:
         super().__init__(env)
         entries = by_name(env.observation_space)
-        self.entry = ONLY if ONLY in entries else "observation"
+        self.entry = next((name for name in feature.ENTRIES if name in entries), ONLY)
         box = entries.get(self.entry)
         if not isinstance(box, spaces.Box) or len(box.shape) != 1:
             raise Misfit

@@ -19,7 +19,7 @@ from whyrl.core.files import printable, reading
 from whyrl.core.labels import feature_names
 from whyrl.core.preprocessing import Preprocessing
 from whyrl.environments.making import Configured, id_of
-from whyrl.environments.wrappers import Statistics, Unknown
+from whyrl.environments.wrappers import Statistics, TimeFeature, Unknown
 from whyrl.graph.calling import Caller
 from whyrl.graph.graph import MEMORY
 from whyrl.graph.mode import plain_float32
@@ -189,11 +189,12 @@ def _try_out(agent: Agent) -> None:
 
 def _with_feature_names(agent: Agent) -> Agent:
     """So that they are known without playing."""
-    if not all(isinstance(wrapper, Statistics) for wrapper in agent.wrappers):  # Others may move them.
+    if not all(isinstance(wrapper, Statistics | TimeFeature) for wrapper in agent.wrappers):  # Others may move them.
         return agent
-    sensors = dict(agent.sensors)
+    sensors, timed = dict(agent.sensors), any(isinstance(wrapper, TimeFeature) for wrapper in agent.wrappers)
     for name, sensor in agent.sensors.items():
-        names = feature_names(id_of(agent.env), sensor.encoded_shape[0], name)
+        added = [TimeFeature.NAME] if timed and name in TimeFeature.ENTRIES else []
+        names = feature_names(id_of(agent.env), sensor.encoded_shape[0] - len(added), name)
         if names and type(sensor) is Features and not sensor.names:
-            sensors[name] = sensor.named(names)
+            sensors[name] = sensor.named(names + added)
     return replace(agent, sensors=sensors)

@@ -10,7 +10,8 @@ from whyrl.agent.agent import Agent
 from whyrl.core.errors import WhyrlError
 from whyrl.evaluation.statistics import interval
 from whyrl.levels.batch import LevelBatch
-from whyrl.levels.games import CHANGES_IN_PLAY, WALL
+from whyrl.levels.game import WALL
+from whyrl.levels.games import CHANGES_IN_PLAY
 from whyrl.levels.level import Level
 from whyrl.methods.explaining import explain
 from whyrl.papers.damage import KINDS, damage

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whyrl.levels.game import EMPTY, WALL, Game, Size
-from whyrl.levels.goal import Goal, gaps
+from whyrl.levels.goal import Goal
 from whyrl.levels.overlays import observe
 from whyrl.levels.scope import Scope
 
@@ -75,7 +75,7 @@ class Drill:
         rng, tiles, goal = self.rng, self.tiles[board], self.goals[board]
         cells, new = rng.integers((tiles.size, len(self.game.tiles)), size=(DAMAGES, 2)).T
         stats = goal.after(tiles, self.stats[board], cells[:, None], new[:, None])
-        unmet = np.add(*gaps(stats, goal.ranges)) > 0
+        unmet = goal.distances(stats) > 0
         faults = np.where(unmet.any(1), unmet.argmax(1), -1)  # The first, as later ones may only wait for it.
         if faults.max() < 0:
             return False

@@ -14,11 +14,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from whyrl.core.errors import whole_number
+from whyrl.core.errors import WhyrlError
 from whyrl.core.files import check_size
 from whyrl.levels.batch import LevelBatch
-from whyrl.levels.brief import FAR
-from whyrl.levels.games import CHANGES_IN_PLAY, WALL
+from whyrl.levels.game import FAR, WALL
+from whyrl.levels.games import CHANGES_IN_PLAY
 from whyrl.levels.representation import Representation
 from whyrl.loaders.agent_file import flat_weights
 from whyrl.train.precision import mixed_precision
@@ -44,6 +44,10 @@ class Settings:
     patience: int = 200  # Steps before an episode is cut off, since wandering teaches little.
     bonus: float = 10.0  # For finishing.
     repairs: float = 0.3  # The share of starts that are finished levels with one wrong tile.
+
+    def __post_init__(self) -> None:
+        if min(self.batch, self.round_steps) < 2:
+            raise WhyrlError("Advantages are compared within a batch, so batch and envs * rollout must be at least 2.")
 
     @property
     def round_steps(self) -> int:
@@ -157,8 +161,6 @@ class Practice(VecEnv):
 class Trainer:
     def __init__(self, view: Representation, settings: Settings, device: str) -> None:
         self.view, self.settings, self.step, s = view, settings, 0, settings
-        whole_number("batch", s.batch, 2, 2**32)
-        whole_number("envs * rollout", s.round_steps, 2, 2**32)
         rollout = f"At this size, a rollout of envs * rollout = {s.round_steps:,} states"
         check_size(rollout, s.round_steps * prod(view.shape), MAX_BYTES)
         self.env = Practice(view, s, np.random.default_rng(s.seed))
