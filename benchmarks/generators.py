@@ -177,7 +177,7 @@ def suggestions():
     ):
         seconds, counts = [], []
         for _ in range(21):
-            level = whyrl.Level(game, rng.choice(len(GAMES[game].start), size, p=GAMES[game].start))
+            level = whyrl.Level(game, GAMES[game].random_tiles(size, rng))
             began = time.process_time()
             counts.append(len(whyrl.suggest(level, criteria=criteria)))
             seconds.append(time.process_time() - began)

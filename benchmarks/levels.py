@@ -51,7 +51,7 @@ def large_level(side, finished):
     """With `finished`, its floor is one area and it has one of each thing, so that every walk is measured."""
     rng = np.random.default_rng(0)
     if not finished:
-        return whyrl.Level("zelda", rng.choice(len(ZELDA.start), (side, side), p=ZELDA.start))
+        return whyrl.Level("zelda", ZELDA.random_tiles((side, side), rng))
     floor = np.array(areas(rng.random((side, side)) < 0.3, (0,))[0])
     tiles = np.ones((side, side), int)
     tiles[*floor.T] = 0

@@ -110,6 +110,14 @@ def test_a_useless_change_and_no_change_are_called_that():
     assert (result.maps.sum(), str(result.reasons[0])) == (0, "The level is finished, so it changes nothing.")
 
 
+def test_a_figure_that_cannot_be_measured_yet_is_no_reason():
+    """A wall there lengthens the way to the key, which gym-pcgrl's figure counts although the door is walled in."""
+    writes_walls = random_policy("zelda-turtle", [0.0] * 5 + [50.0] + [0.0] * 6)
+    level = whyrl.Level("zelda", whyrl.Level.parse("P.K.#D\n.....#\nB..B..", "zelda").tiles, (0, 1))
+    sentence = str(whyrl.explain(writes_walls, level, "forecast", criteria={"nearest-enemy": (1, None)}).reasons[0])
+    assert "That helps no criterion. What is left: the door is walled in." in sentence
+
+
 def test_the_first_sentence_names_the_one_fault(rng):
     finished = np.stack([whyrl.record("zelda-controllable", seed=seed).levels[-1].tiles for seed in range(12)])
     levels = [whyrl.Level("zelda", tiles) for tiles in damage(finished, 6, rng).tiles]

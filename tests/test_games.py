@@ -1,4 +1,4 @@
-"""The blocks that games are built from, Sokoban's exact solver, and designers' own games."""
+"""The blocks that games are built from, and designers' own games."""
 
 import copy
 import json
@@ -16,17 +16,20 @@ import pytest
 from networks import finished
 from PIL import Image
 
-from whyrl import Level, WhyrlError
+from whyrl import Level, WhyrlError, suggest
 from whyrl.levels import art, paths
-from whyrl.levels.blocks import Areas, Count, Distance, Walk
+from whyrl.levels.blocks import Areas, Count, Distance, Kind, Walk
 from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import checklist, route
 from whyrl.levels.edits import edit_rewards
-from whyrl.levels.game import Block, Finding, Stat
+from whyrl.levels.game import Block, Finding, Game, Stat, Tile
 from whyrl.levels.game_file import as_game
 from whyrl.levels.games import GAMES
 from whyrl.levels.measure import Meter, statistics
 from whyrl.levels.nouns import plural
+from whyrl.levels.scope import Scope
+from whyrl.studio.catalogue import Catalogue
+from whyrl.studio.desk import Desk
 
 CAVE = Path(__file__).parents[1] / "examples/cave.toml"
 ALL_GAMES = [*GAMES, CAVE]
@@ -82,6 +85,19 @@ def test_blocks_equal_their_slow_twins(rng):
             assert not figures[-1] or len(route(tiles, brief.facts)) == figures[-1] + 1
 
 
+def test_zeldas_walk_equals_its_slow_twin(rng):
+    """A walk that stops at the key counts one step less than it took."""
+    brief, ends = Brief("zelda", (4, 5), {"regions": (0, None)}), set()
+    for _ in range(80):
+        tiles = (rng.random((4, 5)) < 0.3).astype(np.int8)
+        tiles.flat[rng.choice(20, 3, replace=False)] = 2, 3, 4
+        to_key, whole = (slow_walk(tiles, stops, (0, 2, 3)) for stops in ([(2,), (3,)], [(2,), (3,), (4,)]))
+        figures = Meter(brief).figures(tiles)
+        assert (figures["path-length"], figures["door-reachable"]) == (whole or (to_key or 1) - 1, bool(whole))
+        ends.add((bool(to_key), bool(whole)))
+    assert len(ends) == 3
+
+
 def test_binarys_route_is_as_long_as_its_statistic(rng):
     for tiles in sparse_levels("binary", rng, 40, (6, 7)):
         assert len(route(tiles, GAMES["binary"])) - 1 == Level("binary", tiles).stats()["path-length"]
@@ -127,64 +143,6 @@ def test_statistics_stay_right_while_an_environment_plays(game, rng):
     for _ in range(100):
         env.step(rng.integers(env.single_action_space.n, size=16))
         assert np.array_equal(env.boards.stats, statistics(Brief(game), env.boards.tiles))
-
-
-def fewest_moves(tiles):
-    """Breadth first over every position of the player and the crates."""
-    floor, targets = set(paths.holding(tiles, (0, 2, 3, 4))), frozenset(paths.holding(tiles, (4,)))
-    states = {(paths.holding(tiles, (2,))[0], frozenset(paths.holding(tiles, (3,))))}
-    seen, moves = set(states), 0
-    while states:
-        if any(crates == targets for _, crates in states):
-            return moves
-        following = set()
-        for (row, column), crates in states:
-            for down, right in STEPS:
-                near, beyond = (row + down, column + right), (row + 2 * down, column + 2 * right)
-                if near in floor and near not in crates:
-                    following.add((near, crates))
-                elif near in crates and beyond in floor and beyond not in crates:
-                    following.add((near, crates - {near} | {beyond}))
-        states, moves = following - seen, moves + 1
-        seen |= states
-    return 0
-
-
-def shortest(level):
-    return checklist(level.tiles, Brief("sokoban", criteria={"regions": (1, None)}))[-1].figure
-
-
-def test_the_shortest_solution_equals_its_slow_twin(rng):
-    solvable = 0
-    for _ in range(60):
-        tiles, crates = np.zeros((5, 5), int), rng.integers(1, 4)
-        tiles[1:-1, 1:-1].flat[rng.choice(9, crates, replace=False)] = 3
-        others = [2, *[4] * crates, 1, 1, 1, 1]
-        tiles.flat[rng.choice(np.flatnonzero(tiles == 0), len(others), replace=False)] = others
-        moves = fewest_moves(tiles)
-        assert shortest(Level("sokoban", tiles)) == moves
-        solvable += moves > 0
-    assert 15 < solvable < 55
-
-
-def test_problems_are_exact_where_gym_pcgrls_solver_is_not():
-    short, long = grid("sokoban", "..#T. T.... ..CC. .#.CP ....T"), grid("sokoban", ".#..T .C.C. T.... .C..P #...T")
-    assert (short.stats()["sol-length"], long.stats()["sol-length"]) == (18, 0)
-    assert short.problems() == ["The shortest solution takes 15 steps; a level needs at least 18."]
-    assert (long.problems(), shortest(long)) == ([], 24)
-    assert grid("sokoban", "C.P ..T").problems() == ["The level has no solution."]
-    for level, ends in ((short, False), (long, True)):
-        env = gymnasium.make("whyrl/Sokoban-Narrow-v0")
-        env.reset(options={"level": level})
-        assert env.step(0)[2] == ends
-
-
-@pytest.mark.parametrize("side", [12, 64])
-def test_a_level_that_is_too_large_to_solve_says_so(side):
-    tiles = np.zeros((side, side), int)
-    tiles[2:-2:2, 2:-2:2], tiles[3:-1:2, 3:-1:2], tiles[0, 0] = 3, 4, 2
-    (problem,) = Level("sokoban", tiles).problems({"crate": (1, None), "target": (1, None)})
-    assert "too large to tell" in problem
 
 
 def test_a_level_may_have_no_enemies_if_the_criteria_say_so():
@@ -257,6 +215,16 @@ def test_the_manual_builds_the_example_game(tmp_path):
     assert as_game(tmp_path / "cave.toml") == as_game(CAVE)
 
 
+def test_a_picture_has_a_limit(cave, tmp_path):
+    Image.new("1", (4097, 1)).save(tmp_path / "gem.png")
+    with pytest.raises(WhyrlError, match="4097x1 pixels, over the limit"):
+        Brief(cave('colour = "#b04fd6"', 'picture = "gem.png"'))
+
+
+def test_a_large_game_is_practised_at_sizes_that_exist(cave, rng):
+    assert max(max(Scope.around(Brief(cave("[8, 12]", "[100, 100]"))).sizes(9, rng))) <= 128
+
+
 def test_plurals():
     nouns = ("gem", "enemy", "key", "torch", "hero", "wolf", "deep water")
     assert " ".join(map(plural, nouns)) == "gems enemies keys torches heroes wolves tiles of deep water"
@@ -291,11 +259,15 @@ def test_stored_data_cannot_name_a_file(cave, tmp_path):
         ("most = 4", "max = 4", "criteria.gems.max is not a key here. Did you mean 'most'"),
         ("least = 24", "least = 24\nsize = [5, 5]", "expedition.size is not a key here. It goes at the top"),
         ("most = 4", "most = 1", "criteria.gems.most must be a number from 2 to"),
+        ("least = 24", "a." * 1000 + "b = 1", "a line of over 2,000 characters"),
+        ('["ladder", "water", "gem", "ladder"]', str(["gem", "lava"] * 6 + ["gem"]), "must list 2 to 12 tiles"),
+        ("[tiles.gem]", "".join(f"[tiles.t{n}]\n" for n in range(27)) + "[tiles.gem]", "tiles has 33 entries"),
         ("least = 24", "least = 2.5", "criteria.expedition.least must be a whole number"),
         ("least = 24", "", "criteria.expedition does not say what a level needs"),
         ('["ladder", "lava"]', '["ladder"]', "criteria.safety.distance must list 2 tiles"),
         ('["ladder", "lava"]', '["lava", "lava"]', "criteria.safety.distance goes from lava to lava"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_a_mistake_in_a_game_file_is_named_by_key(cave, old, new, message):
     with pytest.raises(WhyrlError, match=f"cave.toml: .*{message}"):
@@ -324,6 +296,21 @@ def test_python_can_add_a_block():
     only = Brief(game, weights={stat.name: 0 for stat in game.stats[:-1]})
     assert edit_rewards(level.tiles[None], only)[0, 1, 2].tolist() == [0, 0, 0, 2, 0, 0]
     assert Brief(**json.loads(json.dumps(only.settings()))) == only
+
+
+def test_a_game_of_our_own_is_one_definition_and_one_entry(monkeypatch, tmp_path):
+    palette = Tile("sand", ".", 0.7), Tile("reef", "#", 0.2, walkable=False), Tile("pearl", "o", 0.1)
+    pearls = Count((Stat("pearls", 3, (2, 2)),), Kind((2,), "pearl", "pearls"))
+    monkeypatch.setitem(GAMES, "reef", Game("reef", palette, size=(2, 3), crop=6, blocks=(pearls,)))
+    level = grid("reef", "o#. ...")
+    assert level.problems() == ["There is 1 pearl; a level needs exactly 2."]
+    assert [found.stats() for found in suggest(level)] == [{"pearls": 2}] * 3
+    level.save(tmp_path / "reef.tmx")
+    assert Level.load(tmp_path / "reef.tmx") == level
+    env = gymnasium.make("whyrl/Zelda-Wide-v0", game="reef")
+    env.reset(options={"level": level})
+    assert env.step(3 * 5 + 2)[1:3] == (3, True)
+    assert Desk(Catalogue(["reef"])).setup({})["art"]["names"] == ["sand", "reef", "pearl"]
 
 
 def test_a_meter_works_in_another_process():

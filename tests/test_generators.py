@@ -58,6 +58,25 @@ def test_overlays_equal_plain_walks(rng):
                     assert field[cell] == pytest.approx((steps.get(cell, -1) + 1) / (max(steps.values()) + 1))
 
 
+def test_the_overlays_of_distances_and_walks_equal_plain_walks():
+    def steps_from(kinds, passable):
+        starts, field = dict.fromkeys(paths.holding(level.tiles, kinds), 0), np.full((7, 11), -1)
+        for cell, (steps, _) in paths.reach(starts, set(paths.holding(level.tiles, passable))).items():
+            field[cell] = steps
+        return field
+
+    level = two_keys()
+    *_, distance, walk = level.facts.blocks
+    near_player, near_enemy, far, _, *shares = planes(level, **{"nearest-enemy": (3, 6)})[11:18]
+    player, enemy = (steps_from(kind.tiles, distance.passable) for kind in (distance.start, distance.end))
+    assert np.array_equal(
+        [near_player, near_enemy, far], [np.isin(player, (0, 1, 2)), np.isin(enemy, (0, 1, 2)), player > 6]
+    )
+    for share, stop in zip(shares, walk.stops, strict=True):
+        steps = steps_from(stop.tiles, walk.passable) + 1
+        np.testing.assert_allclose(share, steps / steps.max(), rtol=1e-6)
+
+
 def test_the_checklist_planes_show_each_gap():
     level = two_keys()
     names = [level.facts.stats[number].name for number in overlays.watched(level.facts)]

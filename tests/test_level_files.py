@@ -94,6 +94,13 @@ def test_files_as_people_write_them(tmp_path, text):
         ("<html></html>", "not a Tiled map"),
         ('{"game": "other.toml", "tiles": [[0]]}', "Unknown game"),
         ('{"tiles": [[0]], "locks": [[1, 1]]}', "locks"),
+        ("\t" * 5000 + "P", "40,001 columns"),
+        ("." * 100_001, "100,001 characters on one line"),
+        ("\n" * 200_001, "200,001 lines"),
+        (json.dumps([[[0]]] * 10_001), "10,001 levels"),
+        ("P.\n" * 129, "from 1 to 128"),
+        ("<map>" + "<group/>" * 200_000, "200,001 XML tags"),
+        ('<!DOCTYPE map [<!ENTITY a "b">]><map/>', "entities"),
     ],
     ids=lambda value: value[:20],
 )
@@ -269,6 +276,24 @@ def test_an_object_that_is_larger_than_a_cell(thing, expected, note):
     assert note in summary(text, "zelda")
 
 
+@pytest.mark.parametrize(("alignment", "expected"), [("bottomleft", ["..K", "..."]), ("topright", ["...", ".K."])])
+def test_a_tile_object_hangs_from_where_its_tileset_says(alignment, expected):
+    things = '<object gid="5" x="32" y="16" width="16" height="16"/><object class="Door" x="1" y="1" visible="0"/>'
+    text = tiled_map('<data encoding="csv">0,0,0,0,0,0</data>', f"<objectgroup>{things}</objectgroup>")
+    text = text.replace('firstgid="1"', f'firstgid="1" objectalignment="{alignment}"')
+    assert rows(Level.parse(text, "zelda")) == expected
+
+
+def test_a_map_may_paint_only_so_many_cells():
+    def walled_over(times):
+        walls = '<object class="Wall" width="128" height="128"/>' * times
+        return f'<map width="128" height="128" tilewidth="1" tileheight="1"><objectgroup>{walls}</objectgroup></map>'
+
+    assert Level.parse(walled_over(64), "zelda").tiles.all()
+    with pytest.raises(WhyrlError, match="over 1,048,576 cells"):
+        Level.parse(walled_over(65), "zelda")
+
+
 def test_an_infinite_tiled_map_is_as_large_as_what_is_painted():
     chunks = [
         {"x": x, "y": -2, "width": 2, "height": 2, "data": data} for x, data in ((-2, [0, 1, 0, 0]), (0, [0, 0, 1, 0]))
@@ -288,6 +313,35 @@ def test_an_ldtk_project(tmp_path):
     with pytest.raises(WhyrlError, match=r"unknown: 2 \('Lava'\)"):
         Level.load(f"{path}#1", "zelda")
     assert rows(Level.load(f"{path}#1", "zelda", legend={"Lava": "bat"}))[0] == "B.K"
+
+
+def test_ldtk_entities_stand_on_the_cell_of_their_pivot_in_the_shifted_layer():
+    project = ldtk_project("walls")
+    del project["levels"][1]
+    entities, integers = project["levels"][0]["layerInstances"]
+    entities["entityInstances"][0]["height"] = 48
+    assert rows(Level.parse(json.dumps(project), "zelda")) == ["#.K", ".PK"]
+    entities["__pxTotalOffsetY"], integers["__pxTotalOffsetY"] = -8, 8
+    assert rows(Level.parse(json.dumps(project), "zelda")) == ["#PK", "..K"]
+
+
+def test_each_ldtk_layer_has_numbers_of_its_own():
+    project = ldtk_project()
+    del project["levels"][1]
+    layers = project["levels"][0]["layerInstances"]
+    layers.insert(1, {**layers[1], "__identifier": "Moss", "layerDefUid": 8, "intGridCsv": [0, 1, 0, 0, 0, 0]})
+    layers.append({**layers[1], "__identifier": "Sky", "__gridSize": 48, "__cWid": 1, "__cHei": 1, "intGridCsv": [1]})
+    text = json.dumps(project)
+    with pytest.raises(WhyrlError, match=r"unknown: Moss\.1\."):
+        Level.parse(text, "zelda", legend={1: "bat"})
+    assert rows(Level.parse(text, "zelda", legend={"Moss.1": "bat"})) == ["#BK", ".PK"]
+    assert rows(Level.parse(text, "zelda", legend={"Moss": "nothing"})) == ["#.K", ".PK"]
+
+
+def test_a_level_is_not_saved_as_text_under_a_pictures_name(tmp_path):
+    with pytest.raises(WhyrlError, match=r"saves no level as \.png"):
+        finished().save(tmp_path / "level.png")
+    assert not list(tmp_path.iterdir())
 
 
 def awkward_game():

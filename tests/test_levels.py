@@ -16,6 +16,7 @@ from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import route
 from whyrl.levels.edits import edit_rewards
 from whyrl.levels.games import ENVS, GAMES, env_id
+from whyrl.levels.representation import Representation
 
 PUBLISHED = ("binary", "zelda", "sokoban")  # The games that gym-pcgrl has too.
 PAIRS = [pair for pair in ENVS.values() if pair[0] in PUBLISHED]
@@ -174,6 +175,20 @@ def test_criteria_and_weights_are_settings(zelda):
     assert (result.maps.max(), result.best_tiles[0, 2, 5]) == (7, 5)
     with pytest.raises(WhyrlError, match="Did you mean 'enemies'"):
         Brief("zelda", criteria={"enemys": 2})
+
+
+@pytest.mark.parametrize("game", PUBLISHED)
+def test_a_window_is_a_crop_of_the_level_with_wall_around(game, rng):
+    view, count = Representation(Brief(game, (4, 6)), "turtle", (5, 8)), len(GAMES[game].tiles)
+    tiles, positions = rng.integers(count, size=(20, 4, 6)), rng.integers((4, 6), size=(20, 2))
+    for level, (row, column), seen in zip(tiles, positions, view.observe(tiles, positions), strict=True):
+        window = np.pad(level, ((2, 2), (4, 3)), constant_values=1)[row : row + 5, column : column + 8]
+        assert np.array_equal(seen, [window == tile for tile in range(count)[-len(seen) :]])
+
+
+def test_too_many_boards_are_refused():
+    with pytest.raises(WhyrlError, match="from 1 to 217,885"):
+        gymnasium.make_vec("whyrl/Zelda-Wide-v0", 217_886)
 
 
 def test_a_crowded_sokoban_level_gets_an_answer(rng):

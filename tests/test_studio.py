@@ -20,7 +20,7 @@ from whyrl.levels.env import OwnEnv
 from whyrl.levels.games import GAMES
 from whyrl.levels.representation import Representation
 from whyrl.sensors import Tiles
-from whyrl.studio import export, server
+from whyrl.studio import answers, export, server
 from whyrl.studio.draft import as_data
 from whyrl.studio.server import create_app, listen
 
@@ -67,6 +67,8 @@ def test_the_answer_is_the_librarys(client, agent, method):
     answer, forecast = ask(client, "analyse", **draft), whyrl.explain(agent, [level], "forecast")
     shown = answer if method == "forecast" else ask(client, "survey", **draft, map=method)
     assert shown["map"] == pytest.approx(whyrl.explain(agent, [level], method).maps.ravel(), abs=1e-6)
+    if method != "action-based":
+        assert level.tiles[tuple(shown["insets"][0][:2])] == 3  # A key is to go.
     assert answer["sentence"] == str(forecast.reasons[0])
     assert answer["moves"][0]["probability"] == pytest.approx(forecast.outputs.max(), abs=1e-5)
 
@@ -78,7 +80,15 @@ def test_a_run_is_the_librarys(client, zelda):
     assert [move["action"] for move in answer["moves"]] == episode.actions.tolist()
     assert played(as_data(level), answer["moves"])[-1]["tiles"] == episode.levels[-1].tiles.tolist()
     assert "erase this key" in [move["words"] for move in answer["moves"]]
-    assert ask(client, "run", level=as_data(finished())) == {"moves": [], "outcome": ""}
+    assert ask(client, "run", level=as_data(finished())) == {"moves": [], "outcome": "", "more": False}
+
+
+def test_a_long_run_on_a_large_level_comes_in_pieces_and_is_not_exported(client, monkeypatch):
+    monkeypatch.setattr(answers, "MOST_AT_ONCE", 2 * 77)
+    answer = ask(client, "run", level=as_data(two_keys((6, 0))), seed=3)
+    assert (len(answer["moves"]), answer["more"], answer["outcome"]) == (2, True, "")
+    run = [{"level": {"tiles": [[0] * 128] * 128}, "action": 0}] * 41
+    assert "640,000 tiles in all" in client.post("/api/export", json={"run": run}).json()["error"]
 
 
 @pytest.mark.parametrize(("game", "representation"), PAIRS)

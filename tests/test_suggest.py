@@ -21,8 +21,7 @@ D#.#.##....
 
 
 def random_level(game, size, rng):
-    shares = Brief(game).facts.start
-    return whyrl.Level(game, rng.choice(len(shares), size, p=np.divide(shares, sum(shares))))
+    return whyrl.Level(game, Brief(game).facts.random_tiles(size, rng))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +77,8 @@ def test_the_seed_decides(rng):
         ({"locks": np.zeros((11, 5), bool)}, r"5x11 booleans.*\(11, 5\)"),
         ({"locks": np.full((5, 11), 2)}, "other values"),
         ({"locks": [[True], [True, False]]}, "differ in length"),
-        ({"count": 0}, "count must be"),
+        ({"count": 101}, "count must be a whole number from 1 to 100"),
+        ({"criteria": [1]}, "criteria must be a dict"),
         ({"criteria": {"enemy": 1}}, "Did you mean 'enemies'"),
     ],
 )
@@ -100,6 +100,14 @@ def test_measured_changes_equal_measuring_afresh(game, rng):
             changed.tiles.flat[where] = what
             assert np.array_equal(stats, goal.statistics(changed.tiles))
             assert (goal.shortfall(stats) == 0) == (not changed.problems())
+
+
+def test_several_stuck_crates_are_no_dead_end():
+    tiles = np.zeros((16, 20), int)
+    tiles[[0, 0, -1], [0, -1, 0]], tiles[8, 9:12], tiles[2, 2] = 3, 4, 2
+    found = whyrl.suggest(whyrl.Level("sokoban", tiles))
+    assert [each.problems() for each in found] == [[]] * 3
+    assert np.sum(found[0].tiles != tiles) <= 8
 
 
 def test_a_large_sokoban_level_is_finished_by_the_exact_solvers_measure(rng):

@@ -23,6 +23,7 @@ from whyrl.levels.text import decoded
 
 VERSION = 1
 MAX_BYTES = 2**20
+MAX_LINE = 2000  # The time that tomllib takes for a dotted key grows with the square of its length.
 MAX_CRITERIA, MAX_STOPS = 32, 12
 GAME_KEYS = ("name", "size", "tiles", "criteria", "version")
 TILE_KEYS = ("symbol", "colour", "picture", "walkable", "plural", "share")
@@ -53,8 +54,11 @@ def is_game_file(source: Any) -> bool:
 
 def read(path: PathLike) -> Game:
     with reading(path, "a game file", MAX_BYTES) as file:
+        text = decoded(file.read_bytes())
+        if max(map(len, text.split("\n"))) > MAX_LINE:
+            raise WhyrlError(f"it has a line of over {MAX_LINE:,} characters. Break it up.")
         try:
-            data = tomllib.loads(decoded(file.read_bytes()))
+            data = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
             advice = "".join(words for start, words in TOML_ADVICE.items() if str(error).startswith(start))
             raise WhyrlError(f"it is not valid TOML: {error}.{advice}") from error

@@ -16,6 +16,11 @@ def holding(tiles: np.ndarray, kinds: Tiles) -> list[Cell]:
     return list(zip(rows.tolist(), columns.tolist(), strict=True))
 
 
+def _neighbours(cell: Cell) -> tuple[Cell, ...]:
+    row, column = cell
+    return (row, column - 1), (row, column + 1), (row - 1, column), (row + 1, column)
+
+
 def reach(starts: Mapping[Cell, int], passable: Set[Cell], ends: Set[Cell] = frozenset()) -> Reached:
     """Walk from `starts`, which may be some steps in already. A walk may stop on `ends` even if they are solid."""
     reached: Reached = {}
@@ -27,8 +32,7 @@ def reach(starts: Mapping[Cell, int], passable: Set[Cell], ends: Set[Cell] = fro
         reached[cell] = steps, before
         if cell not in passable and cell not in starts:
             continue
-        row, column = cell
-        for near in ((row, column - 1), (row, column + 1), (row - 1, column), (row + 1, column)):
+        for near in _neighbours(cell):
             if near not in reached and (near in passable or near in ends):
                 heapq.heappush(queue, (steps + 1, near, cell))
     return reached
@@ -38,10 +42,16 @@ def areas(tiles: np.ndarray, kinds: Tiles) -> list[list[Cell]]:
     """The connected groups of these tiles, largest first."""
     cells = holding(tiles, kinds)
     left, found = set(cells), []
-    for cell in cells:
-        if cell in left:
-            found.append(sorted(reach({cell: 0}, left)))
-            left.difference_update(found[-1])
+    for first in cells:
+        if first not in left:
+            continue
+        left.remove(first)
+        area = [first]
+        for cell in area:  # It grows on the way.
+            joined = left.intersection(_neighbours(cell))
+            left -= joined
+            area += joined
+        found.append(sorted(area))
     return sorted(found, key=len, reverse=True)
 
 

@@ -1,22 +1,25 @@
 """What the studio says of one draft. All of it comes from the library."""
 
 import secrets
-from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 
 from whyrl.core.errors import WhyrlError, unknown, whole_number
 from whyrl.levels.checklist import checklist, route
 from whyrl.levels.edits import best_edits
+from whyrl.levels.level import Level
 from whyrl.levels.search import suggest as search
 from whyrl.methods.explaining import explain
-from whyrl.play.design import FINISHED, LOCKED
+from whyrl.play.design import FINISHED, LOCKED, STOPPED
 from whyrl.play.recording import record
 from whyrl.play.stalls import scope_of
+from whyrl.show.pages import insets
 from whyrl.studio import words
 from whyrl.studio.draft import Data, Draft
 
 MOST_STEPS = 2000
+MOST_AT_ONCE = 2_000_000  # Steps times tiles. A longer run is played in pieces, which bounds its memory.
 SHOWN_MOVES = 4
 TOO_LARGE = "At this size that map is too slow to follow your edits. Save the level, and give it to “whyrl explain”."
 
@@ -24,7 +27,7 @@ TOO_LARGE = "At this size that map is too slow to follow your edits. Save the le
 def check(draft: Draft, _: Data) -> Data:
     """The checklist. It needs no agent, and never waits for a slow map."""
     tiles = draft.level.tiles
-    checks = [asdict(each) for each in checklist(tiles, draft.brief)]
+    checks = [vars(each) for each in checklist(tiles, draft.brief)]
     return {"checks": checks, "route": route(tiles, draft.brief.facts), "pinned": draft.pinned}
 
 
@@ -48,7 +51,7 @@ def analyse(draft: Draft, data: Data) -> Data:
         "moves": [{"words": words.move(draft, action), "probability": float(chances[action])} for action in likeliest],
         "untrained": " ".join(f"This agent was trained {departure}." for departure in departures),
         "map": _flat(forecast.maps),
-        "best": _flat(forecast.arrays["best_tiles"]),
+        "insets": insets(forecast.maps[0], forecast.arrays["best_tiles"][0]),
     }
 
 
@@ -75,7 +78,7 @@ def _looking(draft: Draft) -> Data:
 def _worth_changing(draft: Draft) -> Data:
     (gains,), (best,) = best_edits(draft.level.tiles[None], draft.brief)
     gains = np.where(draft.locks, 0, gains)
-    return {"map": _flat(gains), "best": _flat(best), "note": words.best_change(draft, gains, best)}
+    return {"map": _flat(gains), "insets": insets(gains, best), "note": words.best_change(draft, gains, best)}
 
 
 SURVEYS = {"action-based": _looking, "reward-based": _worth_changing}
@@ -91,12 +94,13 @@ def preview(draft: Draft, data: Data) -> Data:
 
 
 def run(draft: Draft, data: Data) -> Data:
-    """Up to `steps` moves, for the page to play back, and why they stop."""
+    """Up to `steps` moves, for the page to play back, and why they stop. With `more`, the agent would go on."""
     steps = whole_number("steps", data.get("steps", MOST_STEPS), 1, MOST_STEPS)
     if draft.locks.all():
-        return {"moves": [], "outcome": LOCKED}
+        return {"moves": [], "outcome": LOCKED, "more": False}
     if steps > 1 and all(each.met for each in checklist(draft.level.tiles, draft.brief)):
-        return {"moves": [], "outcome": ""}
+        return {"moves": [], "outcome": "", "more": False}
+    steps = min(steps, MOST_AT_ONCE // draft.level.tiles.size)
     episode = record(
         draft.generator,
         level=draft.level,
@@ -108,14 +112,18 @@ def run(draft: Draft, data: Data) -> Data:
         goal="criteria",
         change_percentage=1,
     )
-    levels, moves = episode.levels or [], []
-    for before, action, after in zip(levels, episode.actions.tolist(), levels[1:], strict=False):
-        step = draft.at(before)
-        change = step.effect(action) if step.changes(action) else None
-        moves.append(
-            {"action": action, "words": words.move(step, action), "change": change, "position": after.position}
-        )
-    return {"moves": moves, "outcome": "" if steps == 1 or episode.outcome == FINISHED else episode.outcome}
+    levels = episode.levels or []
+    moves = [
+        _move(draft.at(before), action, after)
+        for (before, after), action in zip(pairwise(levels), episode.actions.tolist(), strict=True)
+    ]
+    more = episode.outcome.startswith(STOPPED.format(steps))
+    return {"moves": moves, "outcome": "" if more or episode.outcome == FINISHED else episode.outcome, "more": more}
+
+
+def _move(draft: Draft, action: int, after: Level) -> Data:
+    change = draft.effect(action) if draft.changes(action) else None
+    return {"action": action, "words": words.move(draft, action), "change": change, "position": after.position}
 
 
 def suggest(draft: Draft, data: Data) -> Data:

@@ -1,6 +1,7 @@
 """The games and agents that the page can choose from."""
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -27,29 +28,31 @@ class Catalogue:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = sources
         self.games: dict[str, Game] = dict(GAMES)
-        self.files: dict[str, Path] = {}  # By game.
+        self.files: dict[Game, Path] = {}
         self.agents = {name: name.partition("-")[0] for name in BUNDLED if name.partition("-")[0] in GAMES}  # To games.
         self._given: dict[str, Agent] = {}
         for source in sources:  # Files come first, so that a game as it is today has the plain name.
             if isinstance(source, Path):
                 self._add_file(source)
         choices = [self._add(source) for source in sources]
-        game, agent = choices[0]
-        given = (name for other, name in choices if name and other == game)
-        bundled = (name for name, other in self.agents.items() if other == game)
-        self.first = {"game": game, "agent": agent or next(given, None) or next(bundled, None)}
+        game, _ = choices[0]
+        given = [name for other, name in choices if name and other == game]
+        self.first = {"game": game, "agent": next(iter([*given, *self.agents_for(game)]), None)}
+
+    def agents_for(self, game: str) -> list[str]:
+        return [agent for agent, own in self.agents.items() if own == game]
 
     def _add(self, source: Source) -> tuple[str, str | None]:
         """Its game and its agent, by their names here."""
         if isinstance(source, Agent):
             return self._add_agent(source)
-        return source if isinstance(source, str) else self._add_file(source), None
+        game = source if isinstance(source, str) else self._add_file(source)
+        return game, None
 
     def _add_file(self, path: Path) -> str:
         game = game_file.read(path)
-        name = self._add_game(game, game.name)
-        self.files[name] = path
-        return name
+        self.files[game] = path
+        return self._add_game(game, game.name)
 
     def _add_agent(self, agent: Agent) -> tuple[str, str]:
         """An agent carries the game as it was in training, which may differ from its file today."""
@@ -77,14 +80,11 @@ class Catalogue:
         if agent is None:
             return self.games[name], None
         if not isinstance(agent, str) or self.agents.get(agent) != name:
-            raise unknown(f"agent for {name}", agent, [each for each, game in self.agents.items() if game == name])
+            raise unknown(f"agent for {name}", agent, self.agents_for(name))
         return self.games[name], self._given[agent] if agent in self._given else _bundled(agent)
 
     def listing(self) -> list[dict[str, Any]]:
-        return [
-            {"name": name, "agents": [agent for agent, game in self.agents.items() if game == name]}
-            for name in self.games
-        ]
+        return [{"name": name, "agents": self.agents_for(name)} for name in self.games]
 
 
 @cache
@@ -117,5 +117,5 @@ def check_policy(agent: Agent) -> None:
 
 
 def _unused(name: str, taken: dict[str, Any]) -> str:
-    names = (f"{name} ({number})" for number in range(2, len(taken) + 3))
-    return name if name not in taken else next(each for each in names if each not in taken)
+    numbered = (f"{name} ({number})" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in taken)

@@ -12,7 +12,7 @@ from whyrl.show.pages import LOOK, tile_art
 from whyrl.studio import answers, transfer, words
 from whyrl.studio.catalogue import Catalogue, edition, view_of
 from whyrl.studio.draft import MAPS, Data, Draft, own_brief
-from whyrl.studio.export import export
+from whyrl.studio.export import MOST_TILES, export
 
 Answer = Callable[[Data], Data]
 
@@ -39,7 +39,7 @@ class Desk:
     def setup(self, data: Data) -> Data:
         """What holds for one game and one agent."""
         game, agent = self.catalogue.chosen(data)
-        brief, file = own_brief(game, agent), self.catalogue.files.get(game.name)
+        brief, file = own_brief(game, agent), self.catalogue.files.get(game)
         criteria = [stat for stat in game.stats if stat.public and stat.name in (*brief.ranges, *brief.gains)]
         return {
             "name": game.name,
@@ -58,7 +58,7 @@ class Desk:
                 for name in (MAPS if agent else ["reward-based"])
             ],
             "training": file and shlex.join(["whyrl", "train", str(file), "-o", f"{file.stem}.safetensors"]),
-            "limits": {"steps": answers.MOST_STEPS, "side": MAX_SIDE, "bytes": MAX_BYTES},
+            "limits": {"steps": answers.MOST_STEPS, "side": MAX_SIDE, "bytes": MAX_BYTES, "exported": MOST_TILES},
         }
 
     def random(self, data: Data) -> Data:

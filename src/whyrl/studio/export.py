@@ -22,6 +22,8 @@ from whyrl.studio import words
 from whyrl.studio.answers import MOST_STEPS
 from whyrl.studio.draft import Data, Draft
 
+MOST_TILES = 640_000  # Over all steps, which is the longest run at 16x20.
+
 
 def export(game: Game, agent: Agent | None, data: Data) -> Data:
     """`run` lists requests as for `analyse`. Each but the last has the `action` that the agent took there."""
@@ -29,6 +31,8 @@ def export(game: Game, agent: Agent | None, data: Data) -> Data:
     if not isinstance(run, list) or not 0 < len(run) <= MOST_STEPS + 1 or not all(isinstance(s, dict) for s in run):
         raise WhyrlError(f'Send the run as "run": a list of 1 to {MOST_STEPS + 1:,} levels.')
     drafts = [Draft.read(game, agent, step) for step in run]
+    if sum(draft.level.tiles.size for draft in drafts[1:]) > MOST_TILES:
+        raise WhyrlError(f"The run is too long to export: its steps may have {MOST_TILES:,} tiles in all.")
     if len({draft.level.tiles.shape for draft in drafts}) > 1:
         raise WhyrlError("The levels of a run must all have one size.")
     last = len(drafts[0].view.action_names) - 1

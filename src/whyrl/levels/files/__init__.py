@@ -19,6 +19,7 @@ from whyrl.levels.files.spelling import Spelling
 from whyrl.levels.game import Game, Size, size_text
 from whyrl.levels.text import decoded
 
+MAX_LINE = 100_000  # Far beyond the widest level, and within what the csv module takes.
 SUFFIXES = (".txt", ".csv", ".json", ".tmx", ".tmj")
 NOT_WRITTEN = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".xlsx", ".xls", ".ldtk")  # Text would break these.
 SIZE_LINE = re.compile(r"\W*whyrl level of (\d{1,3})x(\d{1,3})\W*")
@@ -94,6 +95,7 @@ def _parse_json(text: str, request: Request) -> Reading:
 
 def _parse_lines(lines: list[str], request: Request) -> Reading:
     check_count(len(lines), "lines", MAX_LINES)
+    check_count(max(map(len, lines), default=0), "characters on one line", MAX_LINE)
     game = request.game_of()
     spelling = Spelling(game, request.legend)
     if lines and (stated := SIZE_LINE.fullmatch(lines[0])):

@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from whyrl.core.errors import WhyrlError
-from whyrl.levels.files.found import Found, Reading, Request, check_count
+from whyrl.levels.files.found import Found, Reading, Request
 from whyrl.levels.files.sections import Kind, Line, Row, split
 from whyrl.levels.files.spelling import Spelling, check_sides
 from whyrl.levels.game import EMPTY, MAX_SIDE, Game, Size
@@ -20,7 +20,6 @@ from whyrl.levels.words import place_text
 
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SAMPLE = 200  # The lines that decide what a file is.
-MAX_LINE = 100_000  # Far beyond the widest level, and within what the csv module takes.
 SURE = 4  # So many cells in a row do not count up by chance.
 NUMBERS = [str(number) for number in range(10 * MAX_SIDE)]
 LABELS = (NUMBERS, NUMBERS[1:], list(string.ascii_uppercase))
@@ -57,7 +56,6 @@ def delimiter_of(texts: list[str], spelling: Spelling) -> str | None:
 
 
 def rows_of(texts: Sequence[str], delimiter: str) -> list[list[str]]:
-    check_count(max(map(len, texts), default=0), "characters on one line", MAX_LINE)
     if delimiter == " ":
         return [text.split() for text in texts]
     # Line by line, so that a stray quote cannot swallow the rows after it.

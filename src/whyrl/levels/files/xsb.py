@@ -1,8 +1,8 @@
 """Sokoban's usual notation, as in .xsb and .sok files and Boxoban. Rows may be ragged, with blanks outside the wall."""
 
 import numpy as np
+import scipy
 
-from whyrl.levels import paths
 from whyrl.levels.files.found import Found, UnsupportedLevel
 from whyrl.levels.files.sections import Row, without_margins
 from whyrl.levels.files.spelling import Spelling, check_sides
@@ -52,8 +52,4 @@ def level(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
 
 def _outside(tiles: np.ndarray) -> np.ndarray:
     """The cells that a walk from beyond the edge can reach."""
-    open_cells = np.pad(tiles != WALL, 1, constant_values=True)
-    reached = np.zeros_like(open_cells)
-    for cell in paths.reach({(0, 0): 0}, set(paths.holding(open_cells, (True,)))):
-        reached[cell] = True
-    return reached[1:-1, 1:-1]
+    return np.asarray(~scipy.ndimage.binary_fill_holes(tiles == WALL))

@@ -12,18 +12,17 @@ function drawBoard() {
   const position = setup.hasCursor ? agentCell() : null;
   const offered = offeredChanges();
   const shown = offered.length ? {} : shownMap();
-  const { best, unseen } = shown;
   const layers = shown.map ? [{ sign: 1, scale: shown.map.reduce((a, b) => Math.max(a, b), LEAST_SCALE[view.map]) }] : [];
-  const isBoxed = (value) => strength(value, layers[0], setup.look) >= setup.look.faintest;
-  const map = shown.map?.map((value) => (isBoxed(value) ? value : 0)); // A tile with no box gets no inset either.
+  const isBoxed = ([row, column]) => strength(shown.map[row * columns + column], layers[0], setup.look) >= setup.look.faintest;
+  const marks = { position, layers, map: shown.map, unseen: shown.unseen, insets: shown.insets?.filter(isBoxed) };
   $("frame").style.setProperty("--ratio", columns / rows);
   numberAxis($("rows"), rows);
   numberAxis($("columns"), columns);
   const small = sheetFor($("board"), columns);
   drawGround(small, tiles);
-  const context = drawLevel($("board"), small, setup.look, { tiles: [], rows, columns, position, map, layers, unseen, best });
+  const context = drawLevel($("board"), small, setup.look, { tiles: [], rows, columns, ...marks });
   const keys = [
-    ...mapKeys(layers, map, shown, position),
+    ...mapKeys(marks),
     ...drawRoute(context, report?.route ?? []),
     ...drawFaults(context, report?.checks ?? []),
     ...drawDependence(context, shown.parts ?? []),
@@ -32,8 +31,9 @@ function drawBoard() {
   for (const cell of locks) drawBadge(context, Math.floor(cell / columns), (cell % columns) + 0.02, INKS.lock, LOCK_PATH);
   for (const [row, column] of hints.pointed ?? []) outline(context, column + 0.06, row + 0.06, 0.88, INKS.pointed, 0.12);
   if (hints.ghost) drawGhost(context, hints.ghost);
-  $("legend").replaceChildren(...keys);
-  const caption = map ? capital(setup.maps.find(({ name }) => name === view.map).caption) : "";
+  const legend = element("div", { id: "legend", className: "legend" }, ...keys);
+  if (!legend.isEqualNode($("legend"))) $("legend").replaceWith(legend); // Else the page is laid out again for nothing.
+  const caption = shown.map ? capital(setup.maps.find(({ name }) => name === view.map).caption) : "";
   $("caption").textContent = late.has("survey") ? "Working out the map…" : `${caption} ${shown.note ?? ""}`;
 }
 
@@ -43,13 +43,13 @@ function shownMap() {
   return survey?.shown === view.map ? survey : {};
 }
 
-function mapKeys(layers, map, { best, unseen }, position) {
+function mapKeys({ position, layers, map, unseen, insets }) {
   const keys = levelLegend(layers, setup.look, { agent: position, unseen: unseen?.includes(true) });
   if (!map) return keys;
   const { scale } = layers[0];
   keys[0].lastChild.textContent = view.map === "reward-based" ? `${short(scale)} points` : percent(scale);
   const inset = legendKey("inset", `color:${rgb(setup.look.ramps[1].at(-1))}`, "the new tile");
-  return best && map.some((value) => value > 0) ? keys.toSpliced(1, 0, inset) : keys;
+  return insets?.length ? keys.toSpliced(1, 0, inset) : keys;
 }
 
 const smallSheets = new WeakMap();
@@ -79,19 +79,28 @@ function drawTile(context, tile, y, x, size) {
   context.drawImage(sheet, tile * side, 0, side, side, x, y, size, size);
 }
 
-let ground = []; // What the canvas under the board shows.
+let ground = {}; // What the canvas under the board shows.
 
-/** The tiles have a canvas of their own, as the marks above them are drawn several times for each edit. */
+/** The tiles have a canvas of their own, on which only those that changed are drawn again. */
 function drawGround(small, tiles) {
-  const wanted = [small, tiles, $("ground").clientWidth * devicePixelRatio];
-  if (wanted.every((part, i) => part === ground[i])) return;
-  ground = wanted;
-  const [rows, columns] = work.size;
-  const context = drawLevel($("ground"), small, setup.look, { tiles: tiles.flat(), rows, columns });
-  const pixel = columns / context.canvas.width;
+  const [canvas, [rows, columns]] = [$("ground"), work.size];
+  const frame = String([rows, columns, canvas.clientWidth, devicePixelRatio]);
+  if (ground.small !== small || ground.frame !== frame) {
+    sharpContext(canvas);
+    ground = { small, frame, tiles: [] };
+  }
+  const context = canvas.getContext("2d");
+  context.resetTransform();
   context.fillStyle = INKS.grid;
-  for (let row = 1; row < rows; row++) context.fillRect(0, row - pixel / 2, columns, pixel);
-  for (let column = 1; column < columns; column++) context.fillRect(column - pixel / 2, 0, pixel, rows);
+  const edge = (number) => Math.round((number * canvas.width) / columns); // Whole pixels, so that no tile blurs into the next.
+  const side = small.height;
+  for (const { row, column, tile } of differences(tiles, ground.tiles)) {
+    const [x, y, width, height] = [edge(column), edge(row), edge(column + 1) - edge(column), edge(row + 1) - edge(row)];
+    context.drawImage(small, tile * side + 1, 1, side - 2, side - 2, x, y, width, height);
+    context.fillRect(x, y, width, 1);
+    context.fillRect(x, y, 1, height);
+  }
+  ground.tiles = tiles;
 }
 
 // Each of the next four draws one kind of mark, and returns its keys for the legend.

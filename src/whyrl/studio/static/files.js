@@ -111,6 +111,23 @@ const rereadChosen = oneAtATime(async () => {
   showChosen();
 });
 
+async function saveLevel() {
+  const format = $("save").value;
+  $("save").value = "";
+  const { files } = await ask("save", { format });
+  for (const [name, content] of Object.entries(files)) download(name, Uint8Array.from(atob(content), (byte) => byte.charCodeAt(0)));
+}
+
+async function exportRun() {
+  const run = runForExport();
+  Object.assign($("export"), { disabled: true, ariaBusy: true });
+  try {
+    download("run.html", (await ask("export", { run })).text);
+  } finally {
+    Object.assign($("export"), { disabled: false, ariaBusy: false });
+  }
+}
+
 function connectPicker(button, input, take) {
   button.onclick = () => input.click();
   input.onchange = () => input.files.length && take([...input.files]).finally(() => (input.value = ""));
@@ -133,15 +150,6 @@ function connectFiles() {
     return rereadChosen();
   };
   $("chooser").onclose = () => $("chooser").returnValue === "open" && takeOpened();
-  $("save").onchange = async () => {
-    const format = $("save").value;
-    $("save").value = "";
-    const { files } = await ask("save", { format });
-    for (const [name, content] of Object.entries(files)) download(name, Uint8Array.from(atob(content), (byte) => byte.charCodeAt(0)));
-  };
-  $("export").onclick = async () => {
-    Object.assign($("export"), { disabled: true, ariaBusy: true });
-    const { text } = await ask("export", { run: runForExport() }).finally(() => Object.assign($("export"), { disabled: false, ariaBusy: false }));
-    download("run.html", text);
-  };
+  $("save").onchange = saveLevel;
+  $("export").onclick = exportRun;
 }

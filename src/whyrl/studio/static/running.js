@@ -1,5 +1,5 @@
 "use strict";
-// Letting the agent work. The server plays the whole run at once, and the page plays it back.
+// Letting the agent work. The server plays the run, all at once unless the level is large, and the page plays it back.
 
 const PAUSES = { moving: 45, changing: 260 }; // Milliseconds.
 const LONGEST_PLAYBACK = 5000; // A longer run is played faster.
@@ -13,14 +13,32 @@ function stopRun() {
   $("run").textContent = "Run";
 }
 
-async function play(steps) {
-  const room = setup.limits.steps - work.now.at;
-  if (room < 1) throw new Error(`A run has at most ${setup.limits.steps} steps. Save the level and open it to go on.`);
+/** Makes one move, or with `toTheEnd` goes on for as long as the agent does. */
+async function play(toTheEnd) {
   const mine = (playing = Symbol());
   delete document.body.dataset.ready;
-  if (steps > 1) $("run").textContent = "Stop";
-  const asked = { locks: work.now.locks, criteria: work.criteria, greedy: view.greedy };
-  const { moves, outcome } = await ask("run", { steps: Math.min(steps, room) });
+  $("run").textContent = toTheEnd ? "Stop" : "Run";
+  const start = work.now;
+  let answer;
+  do {
+    const room = setup.limits.steps - work.now.at;
+    if (room < 1) {
+      stopRun();
+      await update();
+      throw new Error(`A run has at most ${setup.limits.steps} steps. Save the level and open it to go on.`);
+    }
+    const asked = { locks: work.now.locks, criteria: work.criteria, greedy: view.greedy };
+    answer = await ask("run", { steps: toTheEnd ? room : 1 });
+    await playBack(answer.moves, () => playing === mine, asked, work.now.run === start.run);
+    if (playing !== mine) return;
+  } while (toTheEnd && answer.more);
+  stopRun();
+  ending = { outcome: answer.outcome, now: work.now };
+  await update();
+}
+
+/** The first move notes what the agent was `asked`. A whole run is one undo, which its `isFirst` piece sets up. */
+async function playBack(moves, goesOn, asked, isFirst) {
   const pause = (move) => (move.change ? PAUSES.changing : PAUSES.moving);
   const pace = Math.min(1, LONGEST_PLAYBACK / moves.reduce((total, move) => total + pause(move), 0));
   let due = performance.now();
@@ -29,20 +47,16 @@ async function play(steps) {
       update();
       await new Promise((done) => setTimeout(done, Math.max(16, due - performance.now())));
     }
-    if (playing !== mine) return;
-    if (!number) work.remember();
+    if (!goesOn()) return;
+    if (isFirst && !number) work.remember();
     work.advance({ ...entryAfter(move), ...(number ? {} : { asked }) });
     due += pace * pause(move);
   }
-  if (playing !== mine) return;
-  stopRun();
-  ending = { outcome, now: work.now };
-  await update();
 }
 
 function entryAfter({ action, words, change, position }) {
   const { tiles } = work.entry;
-  return { tiles: change ? withTile(tiles, ...change[0], change[1]) : tiles, position, action, words, changed: Boolean(change) };
+  return { tiles: change ? withTile(tiles, ...change[0], change[1]) : tiles, position, action, words };
 }
 
 function showTransport() {
@@ -67,6 +81,10 @@ function statusOf(finished) {
 /** Each level of the run, with the action that was taken in it and what the agent was asked then. */
 function runForExport() {
   const { run, locks } = work.now;
+  const most = Math.floor(setup.limits.exported / (work.size[0] * work.size[1]));
+  if (run.length - 1 > most) {
+    throw new Error(`At this size a run of up to ${most} steps can be exported. Drag the slider to before that step, and press Step to end the run there.`);
+  }
   const present = { locks, criteria: work.criteria, greedy: view.greedy };
   let asked = { ...present, locks: [] }; // For a run stored by version 1, which did not note it.
   return run.map(({ tiles, position }, step) => {
@@ -78,14 +96,11 @@ function runForExport() {
 
 function connectTransport() {
   $("run").onclick = () => {
-    if (!isRunning()) return play(Infinity);
+    if (!isRunning()) return play(true);
     stopRun();
     update();
   };
-  $("step").onclick = () => {
-    stopRun();
-    return play(1);
-  };
+  $("step").onclick = () => play(false);
   $("scrub").oninput = changing(() => work.set({ at: Number($("scrub").value) }));
   $("greedy").onchange = changing(() => setView({ greedy: $("greedy").checked }));
 }

@@ -16,15 +16,16 @@ async function post(what, data = {}) {
 
 /** Wraps `task` so that it never runs twice at once. Calls in the meantime are answered by one more run. */
 function oneAtATime(task) {
-  let running = Promise.resolve();
+  let running = null;
   let waiting = null;
+  const start = () => {
+    waiting = null;
+    running = task().finally(() => (running = null));
+    return running;
+  };
   return () => {
-    waiting ??= running.then(() => {
-      waiting = null;
-      return task();
-    });
-    running = waiting.catch(() => {});
-    return waiting;
+    if (running) waiting ??= running.then(start, start);
+    return waiting ?? start();
   };
 }
 

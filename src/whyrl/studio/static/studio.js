@@ -32,56 +32,71 @@ function showError(error) {
   Object.assign($("error"), { textContent: error.message, hidden: false });
 }
 
-function show() {
-  if (String(work.size) !== shownSize) {
-    shownSize = String(work.size);
-    report = analysis = survey = null;
-    dropPointer();
-  }
+/** What was said of a board of another size cannot be drawn on this one, even for a moment. */
+function dropWhatNoLongerFits() {
+  if (String(work.size) === shownSize) return;
+  shownSize = String(work.size);
+  report = analysis = survey = null;
+  dropPointer();
+  showChecks();
+  showAnalysis();
+}
+
+function showWork() {
+  drawBoard(); // It measures the page, which is quick while nothing else has changed.
   $("undo").disabled = !work.done.length;
   $("redo").disabled = !work.undone.length;
   showValue($("height"), work.size[0]);
   showValue($("width"), work.size[1]);
   for (const button of $("maps").children) button.ariaPressed = button.value === view.map;
-  showAnalysis();
-  showChecks();
   showCriteria();
   showTransport();
-  drawBoard();
+  showSuggestions();
 }
 
-/** Asks `what` for the work as it stands. An answer that a change has overtaken is dropped, unless a run is playing. */
-const refresher = (what, take, needed = () => true) =>
+/**
+ * Asks `what` for the work as it stands, and gives the answer to `take`, or null if there is none yet.
+ * An answer that a change has overtaken is dropped, unless a run is playing.
+ */
+const refresher = (what, take) =>
   oneAtATime(async () => {
-    if (!needed()) return take(null);
     const [mine, now, size] = [work, work.now, shownSize];
     const fits = () => work === mine && size === shownSize && (work.now === now || isRunning());
     const timer = setTimeout(() => {
       late.add(what);
       take(null);
-      show();
     }, PATIENCE);
+    const answered = ask(what).finally(() => {
+      clearTimeout(timer);
+      late.delete(what);
+    });
     try {
-      const answer = await ask(what);
+      const answer = await answered;
       if (fits()) take(answer);
     } catch (error) {
       take(null);
       throw error;
-    } finally {
-      clearTimeout(timer);
-      late.delete(what);
-      show();
     }
   });
 
 const refreshReport = refresher("check", (answer) => {
   report = answer;
+  drawBoard();
+  showChecks();
+  showTransport();
   if (!answer || !Object.keys(answer.pinned).length) return;
   work.set({ pinned: answer.pinned });
   update();
 });
-const refreshAnalysis = refresher("analyse", (answer) => (analysis = answer));
-const refreshSurvey = refresher("survey", (answer) => (survey = answer), () => view.map.endsWith("-based"));
+const refreshAnalysis = refresher("analyse", (answer) => {
+  analysis = answer;
+  drawBoard();
+  showAnalysis();
+});
+const refreshSurvey = refresher("survey", (answer) => {
+  survey = answer;
+  drawBoard();
+});
 let updates = 0;
 
 /** Show the work at once, store it, and fetch what the server says of it. */
@@ -89,10 +104,13 @@ async function update() {
   const ticket = ++updates;
   delete document.body.dataset.ready;
   $("error").hidden = true;
-  show();
-  showSuggestions();
-  const storing = (async () => isRunning() || work.store())();
-  await Promise.all([refreshReport(), refreshAnalysis(), refreshSurvey(), storing]);
+  dropWhatNoLongerFits();
+  const isSurveyed = view.map.endsWith("-based");
+  if (!isSurveyed) survey = null;
+  const answers = Promise.all([refreshReport(), refreshAnalysis(), isSurveyed && refreshSurvey()]);
+  showWork(); // The server works meanwhile.
+  if (!isRunning()) work.store();
+  await answers;
   if (ticket === updates && !isRunning()) document.body.dataset.ready = "";
 }
 
@@ -188,9 +206,9 @@ function connectControls() {
   });
   $("agent").onchange = changing(() => choose(choice.game, $("agent").value || null));
   addEventListener("keydown", (event) => {
-    if (!(event.ctrlKey || event.metaKey) || !/^[zy]$/i.test(event.key) || event.target.matches("input[type=number]")) return;
+    if (!(event.ctrlKey || event.metaKey) || !/^[zy]$/i.test(event.key) || event.target.matches("input[type=number], dialog *")) return;
     event.preventDefault();
-    $(event.shiftKey || event.key === "y" ? "redo" : "undo").click();
+    $(event.shiftKey || event.key.toLowerCase() === "y" ? "redo" : "undo").click();
   });
   addEventListener("resize", drawBoard);
 }

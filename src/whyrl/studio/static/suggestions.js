@@ -4,12 +4,7 @@
 let offers = null; // { levels, chosen, now }. They hold for the snapshot `now` only.
 let searches = 0;
 
-/** How a level differs from the board. */
-function changesTo(level) {
-  const { tiles } = work.entry;
-  const cells = level.flatMap((line, row) => line.map((tile, column) => ({ row, column, tile })));
-  return cells.filter(({ row, column, tile }) => tiles[row][column] !== tile);
-}
+const changesTo = (level) => differences(level, work.entry.tiles);
 
 function offeredChanges() {
   const level = offers?.now === work.now && offers.levels[offers.chosen];

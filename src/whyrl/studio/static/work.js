@@ -2,8 +2,8 @@
 // The designer's work, with undo and redo. It survives a reload, and every tab shows the same.
 //
 // A snapshot is { run, at, locks, criteria, pinned }, and never changes. `pinned` has the criteria that the server worked
-// out from the first level. A run's entries are { tiles, position }. Those that the agent made also have its `action`,
-// `words` and `changed`, and the first of each stretch has what was `asked`: { locks, criteria, greedy }.
+// out from the first level. A run's entries are { tiles, position }. Those that the agent made also have its `action`
+// and `words`, and the first of each stretch has what was `asked`: { locks, criteria, greedy }.
 
 class Work {
   static VERSION = 2;
@@ -124,6 +124,13 @@ class Work {
     const { run, at } = this.now;
     this.set({ run: [...run.slice(0, at + 1), entry], at: at + 1 });
   }
+}
+
+/** Each { row, column, tile } of `tiles` that the `others` do not have. */
+function differences(tiles, others) {
+  const cellsOf = (line, row) => line.map((tile, column) => ({ row, column, tile }));
+  const cells = tiles.flatMap((line, row) => (line === others[row] ? [] : cellsOf(line, row)));
+  return cells.filter(({ row, column, tile }) => others[row]?.[column] !== tile);
 }
 
 /** The tiles with one replaced. */
