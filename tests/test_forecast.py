@@ -12,6 +12,7 @@ from whyrl.levels.batch import LevelBatch
 from whyrl.levels.chain import turtle_visits
 from whyrl.levels.representation import view_of
 from whyrl.papers.damage import damage
+from whyrl.play.foresight import Foresight
 from whyrl.play.playouts import play_out
 
 FINISHED = """
@@ -78,6 +79,20 @@ def test_the_forecast_is_what_play_gives(representation, rng):
     top = np.unravel_index(result.maps[0].argmax(), (5, 5))
     written = np.bincount(played.tiles[played.edited[:, *top], *top], minlength=5)
     assert written[result.best_tiles[0][top]] >= 0.75 * written.max()
+
+
+@pytest.mark.parametrize("representation", ["narrow", "turtle"])
+def test_a_revised_forecast_equals_a_fresh_one(representation, rng):
+    agent, tiles = random_policy(f"sokoban-{representation}"), rng.integers(5, size=(12, 14))
+    player, episode = agent.meet([whyrl.Level("sokoban", tiles, (5, 5))])
+    foresight = Foresight(player, view_of(f"sokoban-{representation}").for_level(episode.levels[0]))
+    before = foresight.forecast(tiles, (5, 5))
+    for cell in ((0, 0), (6, 7), (11, 2)):
+        edited = tiles.copy()
+        edited[cell] = (tiles[cell] + 1) % 5
+        revised, fresh = foresight.revised(before, edited, cell, (5, 5)), foresight.forecast(edited, (5, 5))
+        np.testing.assert_allclose(revised.policy, fresh.policy, atol=1e-6)
+        np.testing.assert_allclose(revised.chances, fresh.chances, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["zelda", "zelda-controllable"])

@@ -15,13 +15,13 @@ import numpy as np
 import pytest
 from networks import finished
 from PIL import Image
+from test_shortcuts import edit_rewards
 
 from whyrl import Level, WhyrlError, suggest
 from whyrl.levels import art, paths
 from whyrl.levels.blocks import Areas, Count, Distance, Kind, Walk
 from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import checklist, route
-from whyrl.levels.edits import edit_rewards
 from whyrl.levels.game import Block, Finding, Game, Stat, Tile
 from whyrl.levels.game_file import as_game
 from whyrl.levels.games import GAMES
@@ -259,7 +259,7 @@ def test_stored_data_cannot_name_a_file(cave, tmp_path):
         ("most = 4", "max = 4", "criteria.gems.max is not a key here. Did you mean 'most'"),
         ("least = 24", "least = 24\nsize = [5, 5]", "expedition.size is not a key here. It goes at the top"),
         ("most = 4", "most = 1", "criteria.gems.most must be a number from 2 to"),
-        ("least = 24", "a." * 1000 + "b = 1", "a line of over 2,000 characters"),
+        ("least = 24", "a." * 5000 + "b = 1", "over 5,000 dots"),
         ('["ladder", "water", "gem", "ladder"]', str(["gem", "lava"] * 6 + ["gem"]), "must list 2 to 12 tiles"),
         ("[tiles.gem]", "".join(f"[tiles.t{n}]\n" for n in range(27)) + "[tiles.gem]", "tiles has 33 entries"),
         ("least = 24", "least = 2.5", "criteria.expedition.least must be a whole number"),

@@ -8,13 +8,13 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
 from networks import close, finished, view_of
+from test_shortcuts import edit_rewards
 from torch import nn
 
 import whyrl
 from whyrl import Level, WhyrlError
 from whyrl.levels.brief import Brief
 from whyrl.levels.checklist import route
-from whyrl.levels.edits import edit_rewards
 from whyrl.levels.games import ENVS, GAMES, env_id
 from whyrl.levels.representation import Representation
 

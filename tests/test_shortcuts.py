@@ -17,6 +17,12 @@ from whyrl.levels.shortcuts import UNKNOWN, differences
 CAVE = Path(__file__).parents[1] / "examples/cave.toml"
 
 
+def edit_rewards(tiles, brief):
+    """`(levels, rows, columns, tile types)`: the reward for writing each tile in each cell."""
+    trials = edits.Trials(tiles, brief)
+    return np.concatenate([trials.rewards(part) for part in trials.parts]).reshape(*tiles.shape, -1)
+
+
 def scattered(rng, size, tile_count):
     """Floor and wall, with one or two of most other tiles."""
     tiles = (rng.random(size) < rng.uniform(0, 0.4)).astype(np.int8)
@@ -51,11 +57,11 @@ def test_known_differences_equal_measuring_each_edit(rng):
 def test_rewards_are_the_same_by_shortcuts_and_in_parts(game, rng, monkeypatch):
     brief = Brief(game, (4, 5) if game == "sokoban" else (6, 9))
     levels = np.stack([scattered(rng, brief.size, len(brief.facts.tiles)) for _ in range(60)])
-    whole = edits.edit_rewards(levels, brief)
+    whole = edit_rewards(levels, brief)
     monkeypatch.setattr(edits, "LARGE", 0)
-    assert np.array_equal(edits.edit_rewards(levels, brief), whole)
+    assert np.array_equal(edit_rewards(levels, brief), whole)
     monkeypatch.setattr(edits, "EFFORT", 3000)
-    assert np.array_equal(edits.edit_rewards(levels[:4], brief), whole[:4])
+    assert np.array_equal(edit_rewards(levels[:4], brief), whole[:4])
 
 
 def test_the_largest_level_can_be_interrupted_between_short_parts(rng, monkeypatch):

@@ -19,12 +19,6 @@ Part = tuple[slice, slice]  # Some levels, and some of their cells in reading or
 Mapper = Callable[[Callable[[Part], Any], Sequence[Part]], Iterable[Any]]
 
 
-def edit_rewards(tiles: np.ndarray, brief: Brief) -> np.ndarray:
-    """`(levels, rows, columns, tile types)`: the reward for writing each tile in each cell."""
-    trials = Trials(tiles, brief)
-    return np.concatenate([trials.rewards(part) for part in trials.parts]).reshape(*tiles.shape, -1)
-
-
 def best_edits(tiles: np.ndarray, brief: Brief, each: Mapper = map) -> tuple[np.ndarray, np.ndarray]:
     """For each cell, the best reward over the other tile types, and the tile that earns it.
 

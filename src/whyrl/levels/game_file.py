@@ -23,7 +23,7 @@ from whyrl.levels.text import decoded
 
 VERSION = 1
 MAX_BYTES = 2**20
-MAX_LINE = 2000  # The time that tomllib takes for a dotted key grows with the square of its length.
+MAX_DOTS = 5000  # The memory that tomllib takes for a dotted key grows with the square of its length.
 MAX_CRITERIA, MAX_STOPS = 32, 12
 GAME_KEYS = ("name", "size", "tiles", "criteria", "version")
 TILE_KEYS = ("symbol", "colour", "picture", "walkable", "plural", "share")
@@ -55,8 +55,8 @@ def is_game_file(source: Any) -> bool:
 def read(path: PathLike) -> Game:
     with reading(path, "a game file", MAX_BYTES) as file:
         text = decoded(file.read_bytes())
-        if max(map(len, text.split("\n"))) > MAX_LINE:
-            raise WhyrlError(f"it has a line of over {MAX_LINE:,} characters. Break it up.")
+        if text.count(".") > MAX_DOTS:
+            raise WhyrlError(f"it has over {MAX_DOTS:,} dots, which is more than any game needs. Shorten it.")
         try:
             data = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:

@@ -149,9 +149,9 @@ class Representation:
 
     def origins(self, levels: Sequence[Level]) -> np.ndarray:
         """Where each level's top left cell lies in its window."""
-        return self._origins_at(self.positions(levels))
+        return self.origins_at(self.positions(levels))
 
-    def _origins_at(self, positions: np.ndarray) -> np.ndarray:
+    def origins_at(self, positions: np.ndarray) -> np.ndarray:
         return np.zeros_like(positions) if self.wide else np.floor_divide(self.window, 2) - positions
 
     def observe(self, tiles: np.ndarray, positions: np.ndarray, goals: np.ndarray | None = None) -> np.ndarray:
@@ -161,7 +161,7 @@ class Representation:
             goals = self.rules.goal_ranges(stats) if goals is None else goals
             return overlays.observe(self.rules.facts, tiles, locks, stats, goals).transpose(0, 3, 1, 2).copy()
         observations = np.empty((len(tiles), *self.shape), np.uint8)
-        _observe(np.ascontiguousarray(tiles, np.int8), self._origins_at(positions), observations)
+        _observe(np.ascontiguousarray(tiles, np.int8), self.origins_at(positions), observations)
         return observations
 
     def masks(self, tiles: np.ndarray, positions: np.ndarray, observations: Any = None) -> np.ndarray | None:

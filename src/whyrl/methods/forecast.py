@@ -128,7 +128,7 @@ class Intent:
         writes = self.foresight.writes_at(levels, self.cell)
         keenness = np.delete(writes, self.tiles[self.cell], 1).sum(1)
         best = int(np.argmax(keenness <= 2 * keenness.min()))  # Of those that do about as much, the first in line.
-        without = self.foresight.forecast(levels[best], self.level.position)
+        without = self.foresight.revised(self.forecast, levels[best], cells[best], self.level.position)
         chance, cell = float(without.chances[self.cell].sum()), cells[best]
         if chance > self.chance / 2:
             return Reason(sentence)
@@ -172,7 +172,7 @@ class Intent:
         goal = self.view.goal
         stats = goal.statistics(self.tiles)
         harmless = (goal.distances(goal.after(self.tiles, stats, places, new)) <= goal.distances(stats)).all(1)
-        return list(compress(cells, harmless))[:CANDIDATES]
+        return list(compress(cells, np.ravel(harmless)))[:CANDIDATES]
 
 
 def _roughly(number: float) -> str:

@@ -16,6 +16,7 @@ from whyrl.levels.representation import Representation
 class Forecast(NamedTuple):
     chances: np.ndarray  # `(rows, columns, tile types)`. They add up to 1, less the chance that nothing ever changes.
     steps: float  # Expected, up to and with that change.
+    policy: np.ndarray  # The chance of each action, at each place where the agent could stand.
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,16 @@ class Foresight:
             raise WhyrlError(f"{self.player.agent.name} has a memory, so its next change cannot be solved exactly.")
 
     def forecast(self, tiles: np.ndarray, position: Cell | None) -> Forecast:
-        if self.view.wide:
-            changes = self._changes(tiles, self._policy(tiles[None], np.zeros((1, 2), np.int64)))
-            total = changes.sum()
-            return Forecast(changes / total, 1 / total) if total else Forecast(changes, np.inf)
-        assert position is not None
-        everywhere = np.argwhere(np.ones(tiles.shape, bool))
-        policy = self._policy(np.broadcast_to(tiles, (tiles.size, *tiles.shape)), everywhere)
-        changes = self._changes(tiles, policy[:, self.view.first_write :])
-        if self.view.representation == "turtle":
-            moves = policy[:, : self.view.first_write].reshape(*tiles.shape, -1)
-            visits = turtle_visits(moves, changes.sum(2), position)
-        else:
-            visits = narrow_visits(changes.sum(2), position)
-        return Forecast(visits[..., None] * changes, float(visits.sum()))
+        return self._solved(tiles, position, self._policy_at(tiles, self._places()))
+
+    def revised(self, before: Forecast, tiles: np.ndarray, edited: Cell, position: Cell | None) -> Forecast:
+        """`forecast`, for tiles that differ from an earlier one's in one cell. It asks only where that is in sight."""
+        places = self._places()
+        in_window = self.view.origins_at(places) + edited
+        in_sight = ((in_window >= 0) & (in_window < self.view.window)).all(1)
+        policy = before.policy.copy()
+        policy[in_sight] = self._policy_at(tiles, places[in_sight])
+        return self._solved(tiles, position, policy)
 
     def writes_at(self, levels: np.ndarray, cell: Cell) -> np.ndarray:
         """`(levels, tile types)`: the chance that the very next action writes each tile there, were the agent on it."""
@@ -52,6 +49,26 @@ class Foresight:
         if self.view.wide:
             return policy.reshape(*levels.shape, -1)[:, *cell]
         return policy[:, self.view.first_write :]
+
+    def _places(self) -> np.ndarray:
+        return np.argwhere(np.ones((1, 1) if self.view.wide else self.view.rules.size, bool))
+
+    def _solved(self, tiles: np.ndarray, position: Cell | None, policy: np.ndarray) -> Forecast:
+        if self.view.wide:
+            changes = self._changes(tiles, policy)
+            total = changes.sum()
+            return Forecast(changes / total, 1 / total, policy) if total else Forecast(changes, np.inf, policy)
+        assert position is not None
+        changes = self._changes(tiles, policy[:, self.view.first_write :])
+        if self.view.representation == "turtle":
+            moves = policy[:, : self.view.first_write].reshape(*tiles.shape, -1)
+            visits = turtle_visits(moves, changes.sum(2), position)
+        else:
+            visits = narrow_visits(changes.sum(2), position)
+        return Forecast(visits[..., None] * changes, float(visits.sum()), policy)
+
+    def _policy_at(self, tiles: np.ndarray, places: np.ndarray) -> np.ndarray:
+        return self._policy(np.broadcast_to(tiles, (len(places), *tiles.shape)), places)
 
     def _policy(self, tiles: np.ndarray, positions: np.ndarray) -> np.ndarray:
         actions, size, parts = self.player.actions, self.player.graph.chunk, []
