@@ -154,6 +154,7 @@ def test_a_sweep_starts_afresh_when_the_agent_computes_something_else(tmp_path):
     assert score(torch.relu, tmp_path) != score(torch.tanh, tmp_path) == score(torch.tanh, None)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="reads switches that came with PyTorch 2.9")
 def test_the_callers_precision_changes_nothing_and_is_left_as_it_was():
     network = ZOO["max pool"]()
     expected = whyrl.explain(network, states()).maps
@@ -163,9 +164,7 @@ def test_the_callers_precision_changes_nothing_and_is_left_as_it_was():
     try:
         close(whyrl.explain(network, states()).maps, expected)
         with plain_float32("cuda"):
-            assert (torch.backends.cuda.matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision) == (
-                "ieee",
-            ) * 2
+            assert torch.backends.cuda.matmul.fp32_precision == torch.backends.cudnn.conv.fp32_precision == "ieee"
             assert torch.backends.cudnn.deterministic
         assert (torch.get_default_dtype(), torch.get_float32_matmul_precision()) == (torch.float64, "medium")
         assert torch.backends.cudnn.conv.fp32_precision == "tf32"

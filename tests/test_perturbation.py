@@ -52,7 +52,7 @@ def test_the_engine_is_exact_for_any_geometry(path, convs, patch):
     network, x = Duel(convs=convs), states(1, low=-0.5)
     agent = whyrl.load(network)
     graph = agent.meet(x)[0].graph
-    assert len(engine_for(graph, graph.inputs[""], graph.scores).bases) == 7
+    assert len(engine_for(graph, graph.inputs[""], graph.scores).bases.starts) == 7
     close(
         whyrl.explain(agent, x, "occlusion", patch=patch, action=2).maps[0],
         occlusion_loop(network, x[0], 2, patch),
@@ -80,7 +80,7 @@ def test_the_engine_goes_through_pools_and_sums(name, patch):
     network, x = plain(*POOLS_AND_SUMS[name]()), states(2, low=-1)
     agent = whyrl.load(network)
     graph = agent.meet(x)[0].graph
-    assert engine_for(graph, graph.inputs[""], graph.scores).exits == [graph.scores]
+    assert list(engine_for(graph, graph.inputs[""], graph.scores).exits.starts) == [graph.scores]
     found = whyrl.explain(agent, x, "occlusion", patch=patch, action=2).maps
     close(found, [occlusion_loop(network, state, 2, patch) for state in x], 2e-3)
 

@@ -53,7 +53,7 @@ class Continuous(Actions):
             values = np.broadcast_to(values.reshape(-1, self.size), (count, self.size))
         if not np.isfinite(values).all():
             raise WhyrlError(f"{what} holds NaN or infinity. An action is finite.")
-        return for_each_state(what, values, (self.size,), count).copy()
+        return for_each_state(what, values, (self.size,), count)
 
     def aim(self, actions: np.ndarray, masks: Masks, component: int | None, usual: np.ndarray, *, lead: bool) -> Aim:
         """One component, or how far the action lies from the usual one, along that direction."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from whyrl.core.actions import Actions, Aim, Masks, Outputs, for_each_state
+from whyrl.core.actions import Actions, Aim, Masks, Outputs, for_each_state, softmax
 from whyrl.core.batches import numbers
 from whyrl.core.errors import WhyrlError, unknown
 
@@ -26,11 +26,7 @@ class Discrete(Actions):
         return [slice(0, self.size)]
 
     def predictions(self, scores: np.ndarray, masks: Masks) -> np.ndarray:
-        if not self.policy:
-            return scores
-        logits = _allowed(scores, masks)
-        weights = np.exp(logits - logits.max(-1, keepdims=True))
-        return weights / weights.sum(-1, keepdims=True)
+        return softmax(_allowed(scores, masks)) if self.policy else scores
 
     def best(self, scores: np.ndarray, masks: Masks) -> np.ndarray:
         return _allowed(scores, masks).argmax(-1)

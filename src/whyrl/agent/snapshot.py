@@ -22,10 +22,18 @@ def snapshot(module: nn.Module, *, check: bool = True) -> nn.Module:
         own = copy.deepcopy(module, {id(tensor): tensor.detach().clone() for tensor in cached})
     except Exception as error:
         raise WhyrlError(f"Cannot copy {type(module).__name__} ({error}). Pass only the network itself.") from error
-    for parameter in own.parameters():
+    return settled(own, check=False)
+
+
+@plain_float32()
+def settled(module: nn.Module, *, check: bool = True) -> nn.Module:
+    """`snapshot` without the copy, for a module that is ours already."""
+    if check:
+        _check_weights(module)
+    for parameter in module.parameters():
         parameter.requires_grad, parameter.grad = False, None
-    own.eval()
-    return own.to("cpu", torch.float32)
+    module.eval()
+    return module.to("cpu", torch.float32)
 
 
 def _check_weights(module: nn.Module) -> None:

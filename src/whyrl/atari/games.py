@@ -1,6 +1,7 @@
 """The Atari games by name."""
 
 import re
+from functools import lru_cache
 
 from whyrl.core.errors import WhyrlError
 
@@ -13,6 +14,7 @@ def games() -> list[str]:
     return list(roms.get_all_rom_ids())
 
 
+@lru_cache(maxsize=64)
 def find_game(name: str) -> str | None:
     """The ROM behind `enduro`, `ALE/Enduro-v5`, `EnduroNoFrameskip-v4` and the like.
 

@@ -118,9 +118,19 @@ class Actions:
         return cls(**with_tuples(settings))
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    lowered = logits - logits.max(-1, keepdims=True)
+    return lowered - np.log(np.exp(lowered).sum(-1, keepdims=True))
+
+
 def for_each_state(what: str, given: np.ndarray, shape: tuple[int, ...], count: int) -> np.ndarray:
     """One action of that shape, or one for each state, as one for each."""
     if given.shape not in (shape, (count, *shape)):
         one = f"{shape[0]} numbers" if shape else "a whole number"
         raise WhyrlError(f"{what} must be {one}, or that for each of the {count} states, not of shape {given.shape}.")
-    return np.broadcast_to(given, (count, *shape))
+    return np.full((count, *shape), given)

@@ -43,7 +43,7 @@ def read_states(states: Any, *, copy: bool) -> Named:
 
 def column_names(states: Any) -> Any:
     """Those of a data frame, or of each in a dict, unless they are mere numbers."""
-    columns = {name: list(getattr(batch, "columns", ())) for name, batch in by_name(states).items()}
+    columns = {name: list(batch.columns) for name, batch in by_name(states).items() if hasattr(batch, "columns")}
     named = {name: own for name, own in columns.items() if any(isinstance(column, str) for column in own)}
     return as_given(named) or ()
 

@@ -61,5 +61,5 @@ def phrase(space: Actions, action: Any, components: Sequence[int] = (), env: str
 
 
 def listed(items: Sequence[str]) -> str:
-    """ "a", "a and b", or "a, b and c"."""
+    """As in "a, b and c"."""
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

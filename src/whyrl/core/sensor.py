@@ -1,5 +1,6 @@
 """What an agent senses. Methods, metrics and pictures ask a sensor, and never guess from an array's shape."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -125,3 +126,7 @@ class Sensor:
     def restore(self, episode: "Episode", arrays: dict[str, np.ndarray]) -> "Episode":
         """The reverse of `store`."""
         return episode
+
+
+def sees_images(sensors: Mapping[str, Sensor]) -> bool:
+    return any(sensor.fine_grained for sensor in sensors.values())

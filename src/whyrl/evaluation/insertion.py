@@ -40,12 +40,11 @@ def curves(query: Query, maps: np.ndarray, start: str, seed: int, *, insert: boo
     """
     scores = np.stack([_scores(query, n, maps[n], start, seed, insert).cpu().numpy() for n in range(len(query))])
     outputs = query.player.actions.predictions(scores, None if query.masks is None else query.masks[:, None])
-    y = torch.from_numpy(outputs).double()
     lead = query.target("advantage")
-    chosen = (y * lead.weights(y)).sum(2).numpy()
+    chosen = (outputs * lead.aim.weights[:, None]).sum(2, dtype=float)
     whole = chosen[:, [-1 if insert else 0]]
-    advantage = lead.amount(torch.from_numpy(scores).double()) if lead.aim.squash != "none" else lead.amount(y)
-    return {"q": chosen / np.where(whole > 0, whole, np.nan), "advantage": advantage.numpy()}
+    advantage = lead.amount(outputs if lead.aim.squash == "none" else scores)
+    return {"q": chosen / np.where(whole > 0, whole, np.nan), "advantage": advantage}
 
 
 def _scores(query: Query, n: int, saliency: np.ndarray, start: str, seed: int, insert: bool) -> Tensor:
@@ -73,7 +72,7 @@ def _batches(query: Query, passages: dict[Op, Passage], steps: int) -> Iterator[
     if len(firsts) == 1 and isinstance(conv := firsts[0], ops.Conv) and conv.suits_kernels:
         path = _through_first_layer(conv, passages[conv.inputs[0]], steps)
         return ({conv: part} for part in path.split(2 * graph.chunk))
-    parts = torch.arange(steps + 1, device=query.scores.device).split(graph.chunk)
+    parts = torch.arange(steps + 1, device=query.player.agent.device).split(graph.chunk)
     return ({op: passage.at(part).reshape(-1, *op.shape) for op, passage in passages.items()} for part in parts)
 
 

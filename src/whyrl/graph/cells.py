@@ -1,9 +1,21 @@
 """Any value as rows and columns of channels, which is the order that the kernels read."""
 
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
+
+
+class Window(NamedTuple):
+    """Which places of its input one place of an output reads."""
+
+    height: int = 1
+    width: int = 1
+    sy: int = 1  # The stride.
+    sx: int = 1
+    top: int = 0  # The padding.
+    left: int = 0
 
 
 def cells(shape: tuple[int, ...]) -> tuple[int, int, int]:

@@ -31,13 +31,20 @@ def plain_float32(device: str = "cpu") -> Iterator[None]:
         yield
 
 
+class _Products:
+    """The one switch for matrix products on all devices, as an attribute like the others."""
+
+    precision = property(
+        lambda _: torch.get_float32_matmul_precision(), lambda _, value: torch.set_float32_matmul_precision(value)
+    )
+
+
 @cache
 def _precision_switches(kind: str) -> list[tuple[Any, str, Any]]:
     """Each switch that allows TF32 or bfloat16 products, with the value that forbids them."""
     backends: Any = torch.backends
-    cuda = kind == "cuda"
     if not hasattr(backends.cudnn, "conv"):  # Before PyTorch 2.9.
-        return [(backend, "allow_tf32", False) for backend in (backends.cuda.matmul, backends.cudnn) if cuda]
+        return [(_Products(), "precision", "highest"), (backends.cudnn, "allow_tf32", False)]
     on_gpu = backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn
     on_cpu = backends.mkldnn.matmul, backends.mkldnn.conv
-    return [(backend, "fp32_precision", "ieee") for backend in (on_gpu if cuda else on_cpu)]
+    return [(backend, "fp32_precision", "ieee") for backend in (on_gpu if kind == "cuda" else on_cpu)]

@@ -8,31 +8,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from whyrl.graph.cells import cells, flat_cells, to_cells
-from whyrl.kernels.layers import add_product, convolve
-from whyrl.kernels.vectors import LANES, aligned
+from whyrl.graph.cells import Window, cells, to_cells
+from whyrl.graph.sparse import SPARSE_FROM, SparseConv, SparseDense
 
-SPARSE_FROM = 2**17  # Weights in a dense layer.
-SMALL_CALL = 2**22  # Products in a convolution. Below this, PyTorch spends half its time laying the weights out.
 LARGEST_SPELT_OUT = 2**18  # Weights of a grouped or dilated convolution, with its zeros.
-
-
-class Window(NamedTuple):
-    """Which places of its input one place of an output reads."""
-
-    height: int = 1
-    width: int = 1
-    sy: int = 1  # The stride.
-    sx: int = 1
-    top: int = 0  # The padding.
-    left: int = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -112,9 +96,8 @@ class Layer(Op):
         raise NotImplementedError
 
     @property
-    def geometry(self) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
-        """The stride, and the padding to the left, right, top and bottom."""
-        return (1, 1), (0, 0, 0, 0)
+    def window(self) -> Window:
+        raise NotImplementedError
 
     @property
     def suits_kernels(self) -> bool:
@@ -126,37 +109,27 @@ class Layer(Op):
         """None of its inputs is negative, and many are zero."""
         return isinstance(self.inputs[0], Activation) and self.inputs[0].slope == 0
 
-    @cached_property
-    def by_input(self) -> np.ndarray:
-        """A row of weights for each input in the kernel, for `add_rows`."""
-        return aligned(self.kernel.flatten(1).T)
-
-    @cached_property
-    def biases(self) -> np.ndarray:
-        return self.bias.numpy()
+    @property
+    def sparse(self) -> SparseConv | SparseDense | None:
+        """The same layer for the CPU's kernels, if they can ever be quicker."""
+        raise NotImplementedError
 
     def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         raise NotImplementedError
 
     def __call__(self, *xs: Tensor) -> Tensor:
-        return self.apply(xs[0], self.weight, self.bias)
+        (x,) = xs
+        plain = x.is_cpu and x.dtype == self.weight.dtype == torch.float32 and not x.requires_grad
+        y = self.sparse(x.numpy()) if plain and self.sparse else None
+        return self.apply(x, self.weight, self.bias) if y is None else torch.from_numpy(y)
 
 
 @dataclass(eq=False, repr=False)
 class Conv(Layer):
     stride: tuple[int, int]
-    padding: tuple[int, int, int, int]
+    padding: tuple[int, int, int, int]  # Left, right, top and bottom.
     dilation: tuple[int, int]
     groups: int
-
-    @property
-    def geometry(self) -> tuple[tuple[int, int], tuple[int, int, int, int]]:
-        return self.stride, self.padding
-
-    @property
-    def suits_kernels(self) -> bool:
-        growth = self.groups * prod(self.dilation)
-        return growth == 1 or growth * self.weight.numel() <= LARGEST_SPELT_OUT
 
     @cached_property
     def kernel(self) -> Tensor:
@@ -169,32 +142,28 @@ class Conv(Layer):
             rows[:, ::dy, ::dx, first : first + channels] = weight.permute(0, 2, 3, 1)
         return full
 
+    @cached_property
+    def window(self) -> Window:
+        (height, width), (left, _, top, _) = self.kernel.shape[1:3], self.padding
+        return Window(height, width, *self.stride, top, left)
+
+    @cached_property
+    def suits_kernels(self) -> bool:
+        growth = self.groups * prod(self.dilation)
+        return growth == 1 or growth * self.weight.numel() <= LARGEST_SPELT_OUT
+
+    @cached_property
+    def sparse(self) -> SparseConv | None:
+        first = isinstance(self.inputs[0], Input)
+        if self.groups * prod(self.dilation) > 1 or not (first or self.after_relu):
+            return None
+        return SparseConv(self.kernel, self.bias, self.window, cells(self.shape), first)
+
     def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         left, right, top, bottom = self.padding
         if (left, top) != (right, bottom):
             x, left, top = F.pad(x, self.padding), 0, 0
         return F.conv2d(x, weight, bias, self.stride, (top, left), self.dilation, self.groups)
-
-    @cached_property
-    def window(self) -> Window:
-        (height, width), (left, _, top, _) = self.kernel.shape[1:3], self.padding
-        return Window(height, width, self.stride[0], self.stride[1], top, left)
-
-    @cached_property
-    def _most_for_kernel(self) -> int:
-        """The largest batch on which our kernel beats PyTorch. It takes whole lanes, and gains from a ReLU's zeros."""
-        if not self.after_relu or self.shape[0] % (2 * LANES) or self.groups * prod(self.dilation) > 1:
-            return 0
-        return SMALL_CALL // (self.size * self.weight[0].numel())
-
-    def __call__(self, *xs: Tensor) -> Tensor:
-        (x,) = xs
-        if x.shape[0] > self._most_for_kernel or not x.is_cpu or x.requires_grad:
-            return self.apply(x, self.weight, self.bias)
-        inputs = np.ascontiguousarray(x.numpy().transpose(0, 2, 3, 1))
-        out = np.empty((len(inputs), *cells(self.shape)), np.float32)
-        convolve(inputs, self.by_input, self.biases, tuple(self.window), out)
-        return torch.from_numpy(out.transpose(0, 3, 1, 2))
 
 
 @dataclass(eq=False, repr=False)
@@ -205,19 +174,17 @@ class Dense(Layer):
     def kernel(self) -> Tensor:
         return self.weight.view(len(self.weight), *cells(self.inputs[0].shape))
 
+    @cached_property
+    def window(self) -> Window:
+        rows, columns, _ = cells(self.inputs[0].shape)
+        return Window(rows, columns, rows, columns)
+
+    @cached_property
+    def sparse(self) -> SparseDense | None:
+        return SparseDense(self.weight, self.bias) if self.weight.numel() >= SPARSE_FROM else None
+
     def apply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return F.linear(x if x.ndim == 2 else to_cells(x).flatten(1), weight, bias)
-
-    def __call__(self, *xs: Tensor) -> Tensor:
-        (x,) = xs
-        if self.weight.numel() < SPARSE_FROM or not x.is_cpu or x.requires_grad:
-            return self.apply(x, self.weight, self.bias)
-        inputs = flat_cells(x.numpy())
-        if len(inputs) > 8 and np.count_nonzero(inputs[-1]) > inputs.shape[1] / 3:  # A matrix product is then quicker.
-            return self.apply(x, self.weight, self.bias)
-        out = np.zeros((len(inputs), self.by_input.shape[1]), np.float32)
-        add_product(inputs, self.by_input, out)
-        return torch.from_numpy(out[:, : self.size] + self.biases)
 
 
 @dataclass(eq=False, repr=False)

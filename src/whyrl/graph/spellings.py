@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.graph import ops
-from whyrl.graph.cells import to_cells
+from whyrl.graph.cells import Window, to_cells
 from whyrl.graph.graph import MEMORY
 from whyrl.graph.ledger import Ledger
 from whyrl.kernels.tanh import tanh
@@ -212,7 +212,7 @@ def _max_pool(
 ) -> Tensor | None:
     if x.ndim != 4 or len(x) != 1:
         return None
-    window = ops.Window(*_pair(size), *_pair(stride or size), *_pair(padding)) if max(dilation) == 1 else None
+    window = Window(*_pair(size), *_pair(stride or size), *_pair(padding)) if max(dilation) == 1 else None
     source = ledger.read(ledger.ids(x)[0])
     return ledger.new(ops.MaxPool([source], tuple(call.result.shape[1:]), call.name, call.repeatable(), window))
 

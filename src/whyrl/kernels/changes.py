@@ -1,17 +1,17 @@
 """Push only the difference that a perturbation makes through layers, max pools, sums and ReLUs.
 
 A *stage* is one such operation with the ReLU that follows it. Its change is a box of places. For a layer that reads it,
-the change is *listed*: only the entries that are not zero. For a pool or a sum, it is *kept* whole.
+the change is *listed*, as in `kernels.layers`. For a pool or a sum, it is *kept* whole.
 A dense layer is a convolution over its whole input, so one loop serves all layers.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from whyrl.kernels.jit import helper, kernel
-from whyrl.kernels.vectors import add_rows, list_nonzeros
+from whyrl.kernels.layers import Box, reached, spread
+from whyrl.kernels.vectors import LANES, keep_larger, list_nonzeros
 
 LAYER, POOL, SUM = range(3)
 STAGE = np.dtype(
@@ -29,26 +29,30 @@ ZERO, LOWEST = np.float32(0), np.finfo(np.float32).min
 
 
 class Room(NamedTuple):
-    """Entry i of a stage's list says that `keys[i]` (column * units + unit) moved by `deltas[i]`."""
+    """Each stage's list and box."""
 
     keys: np.ndarray
     deltas: np.ndarray
-    starts: np.ndarray  # Where each place of the box begins in the list, row by row.
-    boxes: np.ndarray  # First row, row past the last, and the same for columns.
-    kept: np.ndarray  # Whole changes, place by place, after one place to work in.
+    starts: np.ndarray
+    boxes: np.ndarray
+    kept: np.ndarray  # Whole changes, place by place. Those that only a layer reads share the start.
+    line: np.ndarray  # One row of a pool's source.
 
 
-def room_for(stages: np.ndarray) -> Callable[[], Room]:
-    """A function that makes a room. Each call of a kernel needs its own."""
-    places, count = stages["rows"] * stages["columns"], len(stages)
-    lists, starts = (count, (places * stages["units"]).max() + 1), (count, places.max() + 1)
-    kept = stages["pitch"].max() + (places * stages["pitch"])[stages["kept"] >= 0].sum()
-    return lambda: Room(
-        np.empty(lists, np.int32),
-        np.empty(lists, np.float32),
-        np.empty(starts, np.int64),
-        np.empty((count, 4), np.int64),
+@kernel
+def _room_for(stages: np.ndarray) -> Room:
+    entries = places = kept = line = 0
+    for stage in stages:
+        own = stage.rows * stage.columns
+        entries, places = max(entries, own * stage.units), max(places, own)
+        kept, line = max(kept, stage.kept + own * stage.pitch), max(line, stage.columns * stage.pitch)
+    return Room(
+        np.empty((len(stages), entries + LANES), np.int32),
+        np.empty((len(stages), entries + LANES), np.float32),
+        np.empty((len(stages), places + 1), np.int64),
+        np.empty((len(stages), 4), np.int64),
         np.empty(kept, np.float32),
+        np.empty(line, np.float32),
     )
 
 
@@ -56,7 +60,6 @@ def room_for(stages: np.ndarray) -> Callable[[], Room]:
 def push(
     stages: np.ndarray,
     weights: np.ndarray,
-    room: Room,
     base: np.ndarray,
     change: np.ndarray,
     origins: np.ndarray,
@@ -66,6 +69,7 @@ def push(
     changed: np.ndarray,
 ) -> None:
     """Blend each state with each mask, and add what that does to the exits to `out`."""
+    room = _room_for(stages)
     for n in range(len(base)):
         for p in range(len(masks)):
             top, left = origins[n, 0] + corners[p, 0], origins[n, 1] + corners[p, 1]
@@ -77,7 +81,6 @@ def push(
 def push_listed(
     stages: np.ndarray,
     weights: np.ndarray,
-    room: Room,
     base: np.ndarray,
     states: np.ndarray,
     bounds: np.ndarray,
@@ -86,6 +89,7 @@ def push_listed(
     out: np.ndarray,
 ) -> None:
     """The same for changes that are already lists, of rising places."""
+    room = _room_for(stages)
     for i in range(len(states)):
         first, last = bounds[i], bounds[i + 1]
         if first < last:
@@ -141,121 +145,125 @@ def _perturb(change: np.ndarray, channels: int, mask: np.ndarray, top: int, left
 @kernel
 def _through_all(stages: np.ndarray, weights: np.ndarray, room: Room, base: np.ndarray, out: np.ndarray) -> bool:
     """Whether the input's change reached an exit."""
-    reached = False
+    arrived = False
     for s in range(1, len(stages)):
-        reached |= _through(stages, s, weights, room, base, out) and stages[s].exit >= 0
-    return reached
+        stage, box = stages[s], _reach(stages[s], room)
+        source, sums = stages[stage.source], room.kept[stage.kept :]
+        _set_box(room, s, box[0], box[1], box[2], box[3])
+        if box[0] >= box[1] or box[2] >= box[3]:
+            _set_box(room, s, 0, 0, 0, 0)
+            continue
+        start = LOWEST if stage.kind == POOL else ZERO
+        for k in range((box[1] - box[0]) * (box[3] - box[2]) * stage.pitch):
+            sums[k] = start
+        if stage.kind == LAYER:
+            keys, deltas, starts = room.keys[stage.source], room.deltas[stage.source], room.starts[stage.source]
+            changed = _box(room, stage.source)
+            spread(sums, box, stage.pitch, stage, weights, stage.weights, source.units, keys, deltas, starts, changed)
+        elif stage.kind == POOL:
+            _pool(sums, box, stage, source, room, base)
+        else:
+            _add_kept(sums, box, stage.factor, source, _box(room, stage.source), room)
+            _add_kept(sums, box, stage.other_factor, stages[stage.other], _box(room, stage.other), room)
+        _settle(sums, box, stage, base, out)
+        if stage.listed and not _list(sums, box, stage, room.keys[s], room.deltas[s], room.starts[s]):
+            _set_box(room, s, 0, 0, 0, 0)
+        elif stage.exit >= 0:
+            arrived = True
+    return arrived
 
 
 @helper
-def _through(stages: np.ndarray, s: int, weights: np.ndarray, room: Room, base: np.ndarray, out: np.ndarray) -> bool:
-    """Work out stage `s`'s change from its sources', and return whether there may be one."""
-    stage = stages[s]
-    source, other = stages[stage.source], stages[stage.other]
-    row0, row1, col0, col1 = _reach(stage, room)
-    units, slope, count, place = stage.units, stage.slope, 0, 0
-    keys, deltas, starts = room.keys[s], room.deltas[s], room.starts[s]
-    for row in range(row0, row1):
-        for column in range(col0, col1):
-            sums = room.kept[stage.kept + place * stage.pitch :] if stage.kept >= 0 else room.kept
-            starts[place] = count
-            place += 1
-            for k in range(stage.pitch):
-                sums[k] = 0
-            at = (row * stage.columns + column) * units
-            before = base[stage.base + at :]
-            if stage.kind == SUM:
-                _add_kept(sums, stage.factor, source, stage.source, row, column, room)
-                _add_kept(sums, stage.other_factor, other, stage.other, row, column, room)
-            elif stage.kind == POOL:
-                _pool(sums, before, stage, source, row, column, room, base)
-            elif not _convolve(sums, stage, source.units, row, column, room, weights):
-                continue
-            if slope != 1:
-                for k in range(units):
-                    old, new = before[k], before[k] + sums[k]
-                    sums[k] = (max(new, ZERO) - max(old, ZERO)) + slope * (min(new, ZERO) - min(old, ZERO))
-            count = list_nonzeros(sums, units, column * units, keys, deltas, count) if stage.listed else 1
-            if stage.exit >= 0:
-                after = out[stage.exit + at :]
-                for k in range(units):
-                    after[k] += sums[k]
-    starts[place] = count
-    _set_box(room, s, row0, row1 if count else row0, col0, col1)
-    return count > 0
-
-
-@helper
-def _reach(stage: Any, room: Room) -> tuple[int, int, int, int]:
+def _reach(stage: Any, room: Room) -> Box:
     """The box of a stage's places whose windows meet its sources' changes."""
-    a, b = room.boxes[stage.source], room.boxes[stage.other]
+    a, b = _box(room, stage.source), _box(room, stage.other)
     if a[0] >= a[1]:
         a = b
     if b[0] >= b[1]:
         b = a
     if a[0] >= a[1]:
         return 0, 0, 0, 0
-    y0, y1, x0, x1 = min(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), max(a[3], b[3])
-    return (
-        max(0, (y0 + stage.top - stage.height) // stage.sy + 1),
-        min(stage.rows, (y1 - 1 + stage.top) // stage.sy + 1),
-        max(0, (x0 + stage.left - stage.width) // stage.sx + 1),
-        min(stage.columns, (x1 - 1 + stage.left) // stage.sx + 1),
+    row0, row1 = reached(min(a[0], b[0]), max(a[1], b[1]), stage.height, stage.sy, stage.top, stage.rows)
+    col0, col1 = reached(min(a[2], b[2]), max(a[3], b[3]), stage.width, stage.sx, stage.left, stage.columns)
+    return row0, row1, col0, col1
+
+
+@helper
+def _pool(largest: np.ndarray, box: Box, stage: Any, source: Any, room: Room, base: np.ndarray) -> None:
+    """The largest value in each place's window, after the change."""
+    (row0, row1, col0, col1), (y0, y1, x0, x1), pitch, line = box, _box(room, stage.source), stage.pitch, room.line
+    left, right = (
+        max(col0 * stage.sx - stage.left, 0),
+        min((col1 - 1) * stage.sx - stage.left + stage.width, source.columns),
     )
+    top, bottom = (
+        max(row0 * stage.sy - stage.top, 0),
+        min((row1 - 1) * stage.sy - stage.top + stage.height, source.rows),
+    )
+    for y in range(top, bottom):
+        old, new, slope = base[source.base + (y * source.columns + left) * pitch :], line[left * pitch :], source.slope
+        for k in range((right - left) * pitch):
+            new[k] = max(old[k], ZERO) + slope * min(old[k], ZERO)
+        if y0 <= y < y1:
+            moved, new = room.kept[source.kept + (y - y0) * (x1 - x0) * pitch :], line[x0 * pitch :]
+            for k in range((x1 - x0) * pitch):
+                new[k] += moved[k]
+        upper, lower = reached(y, y + 1, stage.height, stage.sy, stage.top, row1)
+        for row in range(max(upper, row0), lower):
+            for column in range(col0, col1):
+                at, first = ((row - row0) * (col1 - col0) + column - col0) * pitch, column * stage.sx - stage.left
+                for k in range(0, pitch, LANES):
+                    for x in range(max(first, 0), min(first + stage.width, right)):
+                        keep_larger(largest, at + k, line, x * pitch + k)
 
 
 @helper
-def _convolve(
-    sums: np.ndarray, stage: Any, channels: int, row: int, column: int, room: Room, weights: np.ndarray
-) -> bool:
-    """Add the weights of each listed entry in one place's window, and return whether there was any."""
-    box, starts, pitch = room.boxes[stage.source], room.starts[stage.source], stage.pitch
-    y0, y1, x0, x1 = box[0], box[1], box[2], box[3]
-    top, left, touched = row * stage.sy - stage.top, column * stage.sx - stage.left, False
-    for y in range(max(top, y0), min(top + stage.height, y1)):
-        line = (y - y0) * (x1 - x0) - x0
-        low, high = starts[line + max(left, x0)], starts[line + min(left + stage.width, x1)]
-        if low < high:
-            first = stage.weights + ((y - top) * stage.width - left) * channels * pitch
-            add_rows(sums, pitch, weights, first, pitch, room.keys[stage.source], room.deltas[stage.source], low, high)
-            touched = True
-    return touched
+def _add_kept(sums: np.ndarray, box: Box, factor: float, source: Any, changed: Box, room: Room) -> None:
+    (row0, _, col0, col1), (y0, y1, x0, x1), pitch = box, changed, source.pitch
+    for y in range(y0, y1 if factor else y0):
+        moved = room.kept[source.kept + (y - y0) * (x1 - x0) * pitch :]
+        line = sums[((y - row0) * (col1 - col0) + x0 - col0) * pitch :]
+        for k in range((x1 - x0) * pitch):
+            line[k] += factor * moved[k]
 
 
 @helper
-def _pool(
-    sums: np.ndarray, before: np.ndarray, stage: Any, source: Any, row: int, column: int, room: Room, base: np.ndarray
-) -> None:
-    """The largest changed value in one place's window, less the one that was largest before."""
-    units, top, left = stage.units, row * stage.sy - stage.top, column * stage.sx - stage.left
-    for k in range(units):
-        sums[k] = LOWEST
-    for y in range(max(top, 0), min(top + stage.height, source.rows)):
-        for x in range(max(left, 0), min(left + stage.width, source.columns)):
-            old, at = base[source.base + (y * source.columns + x) * units :], _kept_at(source, stage.source, y, x, room)
-            moved, share = room.kept[at:] if at >= 0 else old, np.float32(at >= 0)
-            for k in range(units):
-                sums[k] = max(sums[k], max(old[k], ZERO) + source.slope * min(old[k], ZERO) + share * moved[k])
-    for k in range(units):
-        sums[k] -= before[k]
+def _settle(sums: np.ndarray, box: Box, stage: Any, base: np.ndarray, out: np.ndarray) -> None:
+    """From what a stage has gathered to its change after the ReLU, which an exit adds to `out`."""
+    (row0, row1, col0, col1), slope = box, stage.slope
+    length = (col1 - col0) * stage.pitch
+    for row in range(row0, row1):
+        at = (row * stage.columns + col0) * stage.pitch
+        line, before = sums[(row - row0) * length :], base[stage.base + at :]
+        if stage.kind == POOL:
+            for k in range(length):
+                line[k] -= before[k]
+        if slope != 1:
+            for k in range(length):
+                old, new = before[k], before[k] + line[k]
+                line[k] = (max(new, ZERO) - max(old, ZERO)) + slope * (min(new, ZERO) - min(old, ZERO))
+        if stage.exit >= 0:
+            after = out[stage.exit + at :]
+            for k in range(length):
+                after[k] += line[k]
 
 
 @helper
-def _add_kept(sums: np.ndarray, factor: float, source: Any, s: int, row: int, column: int, room: Room) -> None:
-    at = _kept_at(source, s, row, column, room)
-    if factor != 0 and at >= 0:
-        moved = room.kept[at:]
-        for k in range(source.units):
-            sums[k] += factor * moved[k]
+def _list(sums: np.ndarray, box: Box, stage: Any, keys: np.ndarray, deltas: np.ndarray, starts: np.ndarray) -> int:
+    count, place, units, pitch = 0, 0, stage.units, stage.pitch
+    for _ in range(box[0], box[1]):
+        for column in range(box[2], box[3]):
+            starts[np.uint64(place)], at = count, place * pitch
+            count = list_nonzeros(sums, at, at + units, column * units - at, keys, deltas, count)
+            place += 1
+    starts[place] = count
+    return count
 
 
 @helper
-def _kept_at(stage: Any, s: int, row: int, column: int, room: Room) -> int:
-    """Where the change of one place of stage `s` is kept, or -1 if it lies outside the box."""
+def _box(room: Room, s: int) -> Box:
     box = room.boxes[s]
-    if box[0] <= row < box[1] and box[2] <= column < box[3]:
-        return stage.kept + ((row - box[0]) * (box[3] - box[2]) + column - box[2]) * stage.pitch
-    return -1
+    return box[0], box[1], box[2], box[3]
 
 
 @helper

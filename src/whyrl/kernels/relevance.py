@@ -4,102 +4,120 @@ One kernel serves convolutions and dense layers, and four ways of sharing out a 
 gives each input r w, EPSILON r w a / z, Z_PLUS its share of the positive w a (eq. 6), and ARGMAX
 gives all of r to the largest w a (eq. 8).
 
-The positive products are a+ w+ and a- w-, so z+ works on two halves, or on one if no input is negative.
+The positive products are a+ w+ and a- w-, so z+ works on two *halves*, or on one if no input is negative.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from whyrl.kernels.jit import helper, kernel
-from whyrl.kernels.vectors import LANES, add_rows, largest_product, lowest, nonzeros
+from whyrl.kernels.vectors import LANES, SPAN, add_rows, copy_lanes, find_product, largest_product, lowest, nonzeros
 
 GRADIENT, EPSILON, Z_PLUS, ARGMAX = range(4)
 ZERO = np.float32(0)
-ONE_ROW, ONE_SCALE = np.zeros(1, np.int32), np.ones(1, np.float32)
+CACHED = 2**15  # Weights that z+ reads twice before it goes on to others.
+
+
+class Layout(NamedTuple):
+    """A layer on flat, padded states. A window is `height` lines of `line` inputs, which start `pitch` apart."""
+
+    weights: np.ndarray  # `(halves, units, window in whole spans)`
+    bias: np.ndarray
+    corners: np.ndarray  # Where each output's window starts.
+    height: int
+    line: int
+    pitch: int
+
+
+class Room(NamedTuple):
+    totals: np.ndarray  # `(streams, halves, inputs)`: what each input has got so far.
+    seen: np.ndarray  # `(halves, window)`: the inputs of one place.
+    holders: np.ndarray  # The units that hold anything there,
+    divisors: np.ndarray  # and what each one's relevance is divided by,
+    largest: np.ndarray  # or its largest product and that one's span.
+    rows: np.ndarray  # A list for `add_rows`.
+    scales: np.ndarray
 
 
 @kernel
 def send_down(
-    a: np.ndarray,
-    weights: np.ndarray,
-    sy: int,
-    sx: int,
-    r: np.ndarray,
+    layer: Layout,
     mode: int,
+    epsilon: float,
+    a: np.ndarray,
     z: np.ndarray,
-    bias: np.ndarray,
-    epsilon: np.float32,
+    r: np.ndarray,
     out: np.ndarray,
     lost: np.ndarray,
 ) -> None:
-    halves, units, height, line = weights.shape
-    streams, states, channels = len(r), len(a), a.shape[3]
-    size, pitch, length = height * line, a.shape[2] * channels, a[0].size
-    held, flat, whole = (
-        r.reshape(streams, states, -1, units),
-        weights.reshape(halves, units, size),
-        a.reshape(states, -1),
+    """From `r` `(streams, N, places, units)` to `out` `(streams, N, inputs)`. Only EPSILON reads the outputs `z`."""
+    halves, units, size = layer.weights.shape
+    room = Room(
+        np.zeros((len(r), halves, a.shape[1]), np.float32),
+        np.zeros((halves, size), np.float32),
+        np.empty(units + 1, np.int32),
+        np.ones(units, np.float32),
+        np.empty((units, 2), np.int32),
+        np.empty(units + 1, np.int32),
+        np.empty(units + 1, np.float32),
     )
-    inputs = np.zeros((halves, length + LANES), np.float32)  # A padded line may run past the end.
-    totals = np.empty((streams, halves, length + LANES), np.float32)
-    window = np.empty((halves, size), np.float32)
-    holders, rows = np.empty(units + 1, np.int32), np.empty(units + 1, np.int32)
-    divisors, scales = np.ones(units, np.float32), np.empty(units + 1, np.float32)
-    for n in range(states):
-        _begin(whole[n], mode == Z_PLUS, inputs, totals)
-        for place in range(held.shape[2]):
-            count = _holders(held[0, n, place], held[-1, n, place], holders)
-            corner = place // r.shape[3] * sy * pitch + place % r.shape[3] * sx * channels
-            if count and mode >= Z_PLUS:
-                _read_window(inputs, corner, pitch, line, window)
-            for i in range(count if mode != GRADIENT else 0):
-                k = holders[i]
-                amount = held[0, n, place, k] + (held[1, n, place, k] if streams > 1 else ZERO)
-                if mode == EPSILON:
-                    stabiliser = np.copysign(epsilon, z[n, place, k])
-                    divisors[i] = z[n, place, k] + stabiliser
-                    lost[n] += amount / divisors[i] * (bias[k] + stabiliser)
-                elif mode == Z_PLUS:
-                    divisors[i] = _dot(flat, k, window)
-                    if divisors[i] < 1e-30:
-                        divisors[i] = np.inf
-                        lost[n] += amount
-                else:
-                    j = largest_product(flat[0, k], window[0], size)
-                    lost[n] += amount if j < 0 else ZERO
-                    for s in range(streams if j >= 0 else 0):
-                        totals[s, 0, corner + j // line * pitch + j % line] += held[s, n, place, k]
-            for s in range(streams if count and mode != ARGMAX else 0):
-                used = _shares(held[s, n, place], holders, count, divisors, rows, scales)
-                for h in range(halves if used else 0):
-                    for y in range(height):
-                        add_rows(
-                            totals[s, h, corner + y * pitch :], line, flat[h], y * line, size, rows, scales, 0, used
-                        )
-        for s in range(streams):
-            if mode in (EPSILON, Z_PLUS):
-                _times_inputs(totals[s], inputs)
-            _sum_channels(totals[s, 0], length, out[s, n].reshape(-1))
+    for n in range(len(a)):
+        lost[n] = _one_state(layer, mode, np.float32(epsilon), n, a[n], z, r, out, room)
 
 
 @helper
-def _begin(state: np.ndarray, split: bool, inputs: np.ndarray, totals: np.ndarray) -> None:
-    first, last = inputs[0], inputs[-1]
-    for i in range(len(state)):
-        first[i] = max(state[i], ZERO) if split else state[i]
-    for i in range(len(state) if len(inputs) > 1 else 0):
-        last[i] = min(state[i], ZERO)
-    for s in range(len(totals)):
-        for h in range(len(inputs)):
-            row = totals[s, h]
-            for i in range(len(row)):
-                row[i] = 0
+def _one_state(
+    layer: Layout,
+    mode: int,
+    epsilon: np.float32,
+    n: int,
+    a: np.ndarray,
+    z: np.ndarray,
+    r: np.ndarray,
+    out: np.ndarray,
+    room: Room,
+) -> float:
+    halves = 2 if len(layer.weights) == 2 and _any_negative(a) else 1
+    lost, group = 0.0, max(4, CACHED // layer.weights.shape[2])
+    for place, corner in enumerate(layer.corners):
+        held = r[:, n, place]
+        count = _holders(r[0, n, place], r[-1, n, place], room.holders)
+        if count and mode >= Z_PLUS:
+            _read_window(layer, a, corner, room.seen[:halves])
+        if mode == ARGMAX:
+            lost += _to_winners(layer, corner, held, room.holders[:count], room)
+            continue
+        for start in range(0, count, group):
+            holders = room.holders[start : min(start + group, count)]
+            if mode == EPSILON:
+                lost += _by_outputs(z[n, place], layer.bias, epsilon, held, holders, room.divisors)
+            elif mode == Z_PLUS:
+                lost += _by_positive_products(layer.weights, room.seen[:halves], held, holders, room.divisors)
+            _by_weights(layer, corner, halves, held, holders, room)
+    for s in range(len(r)):
+        if halves == 2:
+            _join_halves(room.totals[s], a)
+        if mode in (EPSILON, Z_PLUS):
+            _hand_over(room.totals[s, 0], a, out[s, n])
+        else:
+            _hand_over(room.totals[s, 0], None, out[s, n])
+    return lost
+
+
+@helper
+def _any_negative(a: np.ndarray) -> bool:
+    negatives = np.int32(0)
+    for i in range(len(a)):
+        negatives = np.int32(negatives + (a[i] < 0))
+    return bool(negatives)
 
 
 @helper
 def _holders(first: np.ndarray, last: np.ndarray, holders: np.ndarray) -> int:
     """List the units at one place that hold anything in either stream."""
     count = 0
-    for at in range(0, len(first), 64):
+    for at in range(0, len(first), SPAN):
         found = nonzeros(first, at, len(first)) | nonzeros(last, at, len(first))
         while found:
             holders[np.uint64(count)], found = at + lowest(found), found & (found - 1)
@@ -108,59 +126,114 @@ def _holders(first: np.ndarray, last: np.ndarray, holders: np.ndarray) -> int:
 
 
 @helper
-def _shares(
-    held: np.ndarray, holders: np.ndarray, count: int, divisors: np.ndarray, rows: np.ndarray, scales: np.ndarray
-) -> int:
-    """List the rows of weights that one stream passes down by, with their factors."""
-    used = 0
-    for i in range(count):
-        k = np.uint64(holders[i])
-        rows[np.uint64(used)], scales[np.uint64(used)] = k, held[k] / divisors[i]
-        used += held[k] != 0
-    return used
+def _read_window(layer: Layout, a: np.ndarray, corner: int, seen: np.ndarray) -> None:
+    first, last = seen[0], seen[-1]
+    for y in range(layer.height):
+        for k in range(0, layer.line, LANES):
+            copy_lanes(first, y * layer.line + k, a, corner + y * layer.pitch + k)
+    if len(seen) == 2:
+        for k in range(len(first)):
+            first[k], last[k] = max(first[k], ZERO), min(first[k], ZERO)
 
 
 @helper
-def _read_window(inputs: np.ndarray, corner: int, pitch: int, line: int, window: np.ndarray) -> None:
-    for h in range(len(window)):
-        target = window[h]
-        for j in range(len(target)):
-            target[j] = 0
-        for y in range(len(target) // line):  # A plain copy of so short a line would not vectorise.
-            add_rows(target[y * line :], line, inputs[h], corner + y * pitch, 0, ONE_ROW, ONE_SCALE, 0, 1)
+def _amount(held: np.ndarray, unit: int) -> float:
+    """What one unit holds in all streams."""
+    return held[0, unit] + held[1, unit] if len(held) == 2 else held[0, unit]
 
 
 @helper
-def _dot(weights: np.ndarray, k: int, window: np.ndarray) -> np.float32:
-    total = ZERO
-    for h in range(len(window)):
-        w, a = weights[h, k], window[h]
-        for j in range(len(w)):
-            total += w[j] * a[j]
-    return total
+def _to_winners(layer: Layout, corner: int, held: np.ndarray, holders: np.ndarray, room: Room) -> float:
+    """Eq. 8. Returns what found no positive product. Two short loops keep the processor busier than one long one."""
+    lost, weights, seen, largest = 0.0, layer.weights[0], room.seen[0], room.largest
+    for i, unit in enumerate(holders):
+        largest[i, 0], largest[i, 1] = largest_product(weights[np.uint64(unit)], seen, len(seen))
+    for i, unit in enumerate(holders):
+        if largest[i, 0] <= 0:
+            lost += _amount(held, unit)
+            continue
+        winner = find_product(weights[np.uint64(unit)], seen, largest[i, 0], largest[i, 1])
+        y = np.uint32(winner) // np.uint32(layer.line)
+        for s in range(len(held)):
+            room.totals[s, 0, np.uint64(corner + y * (layer.pitch - layer.line) + winner)] += held[s, np.uint64(unit)]
+    return lost
 
 
 @helper
-def _times_inputs(totals: np.ndarray, inputs: np.ndarray) -> None:
-    first, last, a_first, a_last = totals[0], totals[-1], inputs[0], inputs[-1]
-    for i in range(len(first)):
-        first[i] *= a_first[i]
-    for i in range(len(first) if len(totals) > 1 else 0):
-        first[i] += last[i] * a_last[i]
+def _by_outputs(
+    z: np.ndarray, bias: np.ndarray, epsilon: np.float32, held: np.ndarray, holders: np.ndarray, divisors: np.ndarray
+) -> float:
+    """Set the epsilon rule's divisors. Returns the share of the bias and the stabiliser."""
+    lost = 0.0
+    for i, unit in enumerate(holders):
+        stabiliser = np.copysign(epsilon, z[unit])
+        divisors[i] = z[unit] + stabiliser
+        lost += _amount(held, unit) / divisors[i] * (bias[unit] + stabiliser)
+    return lost
 
 
 @helper
-def _sum_channels(totals: np.ndarray, length: int, out: np.ndarray) -> None:
-    channels = length // len(out)
+def _by_positive_products(
+    weights: np.ndarray, seen: np.ndarray, held: np.ndarray, holders: np.ndarray, divisors: np.ndarray
+) -> float:
+    """Set the divisors of eq. 6. Returns what found no positive product."""
+    lost = 0.0
+    for i, unit in enumerate(holders):
+        total = ZERO
+        for h in range(len(seen)):
+            w, a = weights[h, unit], seen[h]
+            for j in range(len(w)):
+                total += w[j] * a[j]
+        divisors[i] = total
+        if total < 1e-30:
+            divisors[i] = np.inf
+            lost += _amount(held, unit)
+    return lost
+
+
+@helper
+def _by_weights(layer: Layout, corner: int, halves: int, held: np.ndarray, holders: np.ndarray, room: Room) -> None:
+    """Give each input of the window its weights, times each unit's relevance over its divisor."""
+    line, size, rows, scales = layer.line, layer.weights.shape[2], room.rows, room.scales
+    for s in range(len(held)):
+        used = 0
+        for i, unit in enumerate(holders):
+            amount = held[s, np.uint64(unit)]
+            rows[np.uint64(used)], scales[np.uint64(used)] = unit, amount / room.divisors[i]
+            used += amount != 0
+        for h in range(halves if used else 0):
+            totals, weights = room.totals[s, h], layer.weights[h]
+            for y in range(layer.height):
+                add_rows(totals, corner + y * layer.pitch, line, weights, y * line, size, rows, scales, 0, used)
+
+
+@helper
+def _join_halves(totals: np.ndarray, a: np.ndarray) -> None:
+    first, last = totals[0], totals[1]
+    for i in range(len(a)):
+        first[i], last[i] = last[i] if a[i] < 0 else first[i], 0
+
+
+@helper
+def _hand_over(totals: np.ndarray, factors: np.ndarray | None, out: np.ndarray) -> None:
+    """Move the totals to `out`, which may have one number for all channels."""
+    channels = len(totals) // len(out)
     if channels == 1:
         for i in range(len(out)):
-            out[i] = totals[i]
+            out[i] = _taken(totals, factors, i)
     elif channels == 4:  # A stride known in advance lets the loop vectorise.
         for i in range(len(out)):
-            out[i] = totals[4 * i] + totals[4 * i + 1] + totals[4 * i + 2] + totals[4 * i + 3]
+            first, second = _taken(totals, factors, 4 * i), _taken(totals, factors, 4 * i + 1)
+            out[i] = first + second + _taken(totals, factors, 4 * i + 2) + _taken(totals, factors, 4 * i + 3)
     else:
         for i in range(len(out)):
             total = ZERO
             for c in range(channels):
-                total += totals[np.uint64(channels * i + c)]
+                total += _taken(totals, factors, channels * i + c)
             out[i] = total
+
+
+@helper
+def _taken(totals: np.ndarray, factors: np.ndarray | None, i: int) -> np.float32:
+    total, totals[np.uint64(i)] = totals[np.uint64(i)], 0
+    return total if factors is None else total * factors[np.uint64(i)]

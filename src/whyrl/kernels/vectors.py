@@ -3,6 +3,7 @@
 Numba's own loops would load and store their sums for every row, and test values one by one.
 """
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,18 +18,27 @@ from torch import Tensor
 from whyrl.kernels.jit import helper
 
 LANES = 16  # Widths are padded to a multiple of this.
-FLOAT, I32, I64, INT = ir.FloatType(), ir.IntType(32), ir.IntType(64), types.int64
+SPAN = 64  # Values that one whole number has a bit for.
+FLOAT, I8, I32, I64, INT = ir.FloatType(), ir.IntType(8), ir.IntType(32), ir.IntType(64), types.int64
+VECTOR = ir.VectorType(FLOAT, LANES)
+# For each byte, the places of its ones, and then of its zeros.
+SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint8)
 lowest: Any = trailing_zeros
 
 
-def aligned(matrix: Tensor) -> np.ndarray:
-    """With its last axis padded to whole lanes, in PyTorch's memory, which starts on a cache line."""
-    return F.pad(matrix, (0, -matrix.shape[-1] % LANES)).contiguous().numpy()
+def whole_lanes(count: Any) -> Any:
+    return -(-count // LANES) * LANES
+
+
+def aligned(matrix: Tensor, multiple: int = LANES) -> np.ndarray:
+    """With its last axis padded to a `multiple`, in PyTorch's memory, which starts on a cache line."""
+    return F.pad(matrix, (0, -matrix.shape[-1] % multiple)).contiguous().numpy()
 
 
 @helper
 def add_rows(
     sums: np.ndarray,
+    at: int,
     width: int,
     matrix: np.ndarray,
     start: int,
@@ -38,41 +48,47 @@ def add_rows(
     low: int,
     high: int,
 ) -> None:
-    """`sums[:width] += scales[i] * matrix[start + rows[i] * pitch :][:width]` for i from `low` to `high`, all flat."""
-    at = 0
-    while at < width:
-        if width - at >= 128:
-            at += _add(128, sums, at, matrix, start + at, pitch, rows, scales, low, high)
-        elif width - at >= 64:
-            at += _add(64, sums, at, matrix, start + at, pitch, rows, scales, low, high)
-        elif width - at >= 32:
-            at += _add(32, sums, at, matrix, start + at, pitch, rows, scales, low, high)
+    """`sums[at:][:width] += scales[i] * matrix[start + rows[i] * pitch :][:width]` for i from `low` to `high`."""
+    while width > 0:
+        if width >= 96 and width != 128:  # Any more would not fit AVX2's registers.
+            done = _add(96, sums, at, matrix, start, pitch, rows, scales, low, high)
+        elif width >= 64:
+            done = _add(64, sums, at, matrix, start, pitch, rows, scales, low, high)
+        elif width >= 48:
+            done = _add(48, sums, at, matrix, start, pitch, rows, scales, low, high)
+        elif width >= 32:
+            done = _add(32, sums, at, matrix, start, pitch, rows, scales, low, high)
         else:
-            at += _add(16, sums, at, matrix, start + at, pitch, rows, scales, low, high)
+            done = _add(16, sums, at, matrix, start, pitch, rows, scales, low, high)
+        at, start, width = at + done, start + done, width - done
 
 
 @helper
 def nonzeros(values: np.ndarray, at: int, end: int) -> int:
-    """Which of the next 64 values before `end` are not zero, as bits. `lowest` reads them off."""
-    found, whole = 0, min(end - at, 64) // LANES * LANES
+    """Which of the next `SPAN` values before `end` are not zero, as bits. `lowest` reads them off."""
+    found, whole = 0, min(end - at, SPAN) // LANES * LANES
     for i in range(0, whole, LANES):
         found |= _nonzero_lanes(values, at + i) << i
-    for i in range(whole, min(end - at, 64)):
+    for i in range(whole, min(end - at, SPAN)):
         found |= (values[at + i] != 0) << i
     return found
 
 
 @helper
 def list_nonzeros(
-    values: np.ndarray, end: int, first_row: int, rows: np.ndarray, scales: np.ndarray, count: int
+    values: np.ndarray, first: int, end: int, shift: int, rows: np.ndarray, scales: np.ndarray, count: int
 ) -> int:
-    """Append the values that are not zero to a list for `add_rows`, and return its new length."""
-    for at in range(0, end, 64):
-        found = nonzeros(values, at, end)
-        while found:
-            j, found = at + lowest(found), found & (found - 1)
-            rows[np.uint64(count)], scales[np.uint64(count)] = first_row + j, values[np.uint64(j)]
-            count += 1
+    """Append those of `values[first:end]` that are not zero to a list for `add_rows`, and return its new length.
+
+    Each one's row is its place plus `shift`. The list needs `LANES` spare entries.
+    """
+    while first + 8 <= end:
+        count += _pack(values, first, first + shift, rows, scales, count)
+        first += 8
+    while first < end:
+        rows[np.uint64(count)], scales[np.uint64(count)] = first + shift, values[np.uint64(first)]
+        count += values[np.uint64(first)] != 0
+        first += 1
     return count
 
 
@@ -89,15 +105,26 @@ class _Code:
     def item(self, array: Any, index: Any) -> Any:
         return self.builder.load(self.builder.gep(array, [index]))
 
-    def address(self, array: Any, index: Any, lanes: int) -> Any:
-        return self.builder.bitcast(self.builder.gep(array, [index]), ir.VectorType(FLOAT, lanes).as_pointer())
+    def address(self, array: Any, index: Any, kind: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(array, [index]), kind.as_pointer())
 
     def vector(self, array: Any, index: Any, lanes: int = LANES) -> Any:
-        return self.builder.load(self.address(array, index, lanes), align=4)
+        return self.builder.load(self.address(array, index, ir.VectorType(FLOAT, lanes)), align=4)
+
+    def store(self, vector: Any, array: Any, index: Any) -> None:
+        self.builder.store(vector, self.address(array, index, vector.type), align=4)
 
     def repeated(self, value: Any, lanes: int = LANES) -> Any:
         one = self.builder.insert_element(ir.VectorType(value.type, lanes)(None), value, I32(0))
         return self.builder.shuffle_vector(one, one, ir.VectorType(I32, lanes)(None))
+
+    def bits(self, w: Any, a: Any, index: Any, lanes: int) -> Any:
+        """Of some products."""
+        products = self.builder.fmul(self.vector(w, index, lanes), self.vector(a, index, lanes))
+        return self.builder.bitcast(products, ir.VectorType(I32, lanes))
+
+    def larger(self, one: Any, other: Any) -> Any:
+        return self.builder.select(self.builder.icmp_signed(">", one, other), one, other)
 
     def reduce(self, how: str, vector: Any) -> Any:
         kind = ir.FunctionType(I32, [vector.type])
@@ -127,13 +154,16 @@ def _add(
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         code, n = _Code(context, builder, signature, args), lanes.literal_value
         _, sums, at, matrix, start, pitch, rows, scales, low, high = code.args
-        total = cgutils.alloca_once_value(builder, ir.VectorType(FLOAT, n)(None))
+        totals = {I64(k): cgutils.alloca_once_value(builder, VECTOR(None)) for k in range(0, n, LANES)}
         with cgutils.for_range(builder, high, start=low) as loop:
-            offset = builder.mul(builder.sext(code.item(rows, loop.index), I64), pitch)
-            row, scale = code.vector(matrix, builder.add(start, offset), n), code.item(scales, loop.index)
-            product = builder.fmul(row, code.repeated(scale, n), flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        builder.store(builder.fadd(code.vector(sums, at, n), builder.load(total)), code.address(sums, at, n), align=4)
+            row = builder.add(start, builder.mul(builder.sext(code.item(rows, loop.index), I64), pitch))
+            scale = code.repeated(code.item(scales, loop.index))
+            for k, total in totals.items():
+                product = builder.fmul(code.vector(matrix, builder.add(row, k)), scale, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        for k, total in totals.items():
+            place = builder.add(at, k)
+            code.store(builder.fadd(code.vector(sums, place), builder.load(total)), sums, place)
         return I64(n)
 
     return INT(lanes, sums, INT, matrix, INT, INT, rows, scales, INT, INT), generate
@@ -150,26 +180,83 @@ def _nonzero_lanes(_: Any, values: Any, at: Any) -> Any:
 
 
 @vector_code
-def largest_product(_: Any, w: Any, a: Any, size: Any) -> Any:
-    """The first place of the largest `w[j] * a[j]`, or -1 if none is positive. `size` is whole lanes.
+def _pack(_: Any, values: Any, at: Any, first_row: Any, rows: Any, scales: Any, count: Any) -> Any:
+    """`list_nonzeros` for eight values, without a branch. Returns how many it listed."""
 
-    Positive floats order like their bits, and whole numbers compare faster.
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code = _Code(context, builder, signature, args)
+        values, at, first_row, rows, scales, count = code.args
+        eight = code.vector(values, at, 8)
+        found = builder.zext(builder.bitcast(builder.fcmp_unordered("!=", eight, eight.type(None)), I8), I64)
+        table = context.insert_const_bytes(builder.module, SET_BITS.tobytes(), "set_bits")
+        places = builder.load(code.address(table, builder.mul(found, I64(8)), ir.VectorType(I8, 8)), align=1)
+        places, packed = builder.zext(places, ir.VectorType(I32, 8)), eight
+        for lane in map(I32, range(8)):
+            value = builder.extract_element(eight, builder.extract_element(places, lane))
+            packed = builder.insert_element(packed, value, lane)
+        code.store(builder.add(places, code.repeated(builder.trunc(first_row, I32), 8)), rows, count)
+        code.store(packed, scales, count)
+        return builder.ctpop(found)
+
+    return INT(values, INT, INT, rows, scales, INT), generate
+
+
+@vector_code
+def copy_lanes(_: Any, target: Any, at: Any, values: Any, start: Any) -> Any:
+    """For one vector, `target[at:] = values[start:]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code = _Code(context, builder, signature, args)
+        target, at, values, start = code.args
+        code.store(code.vector(values, start), target, at)
+
+    return types.void(target, INT, values, INT), generate
+
+
+@vector_code
+def keep_larger(_: Any, largest: Any, at: Any, values: Any, start: Any) -> Any:
+    """For one vector of each, `largest[at:] = maximum(largest[at:], values[start:])`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code = _Code(context, builder, signature, args)
+        largest, at, values, start = code.args
+        old, new = code.vector(largest, at), code.vector(values, start)
+        code.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), largest, at)
+
+    return types.void(largest, INT, values, INT), generate
+
+
+@vector_code
+def largest_product(_: Any, w: Any, a: Any, size: Any) -> Any:
+    """The bits of the largest `w[j] * a[j]`, or 0 if none is positive, and where the first span that holds it starts.
+
+    `size` is whole spans. Positive floats order like their bits, and whole numbers compare faster.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         code, whole = _Code(context, builder, signature, args), ir.VectorType(I32, LANES)
-        (w, a, size), (best, place) = code.args, (cgutils.alloca_once_value(builder, whole(None)) for _ in range(2))
-        with cgutils.for_range_slice(builder, I64(0), size, I64(LANES)) as (j, _):
-            bits = builder.bitcast(builder.fmul(code.vector(w, j), code.vector(a, j)), whole)
-            better = builder.icmp_signed(">", bits, builder.load(best))
-            builder.store(builder.select(better, bits, builder.load(best)), best)
-            builder.store(builder.select(better, code.repeated(builder.trunc(j, I32)), builder.load(place)), place)
-        top, places = (
-            code.reduce("smax", builder.load(best)),
-            builder.add(builder.load(place), whole(list(range(LANES)))),
-        )
+        (w, a, size), (best, spans) = code.args, (cgutils.alloca_once_value(builder, whole(None)) for _ in range(2))
+        with cgutils.for_range_slice(builder, I64(0), size, I64(SPAN)) as (j, _):
+            own = reduce(code.larger, (code.bits(w, a, builder.add(j, I64(k)), LANES) for k in range(0, SPAN, LANES)))
+            better = builder.icmp_signed(">", own, builder.load(best))
+            builder.store(code.larger(own, builder.load(best)), best)
+            builder.store(builder.select(better, code.repeated(builder.trunc(j, I32)), builder.load(spans)), spans)
+        top = code.reduce("smax", builder.load(best))
         tied = builder.icmp_signed("==", builder.load(best), code.repeated(top))
-        first = code.reduce("umin", builder.select(tied, places, code.repeated(I32(-1))))
-        return builder.select(builder.icmp_signed(">", top, I32(0)), builder.sext(first, I64), I64(-1))
+        span = code.reduce("umin", builder.select(tied, builder.load(spans), code.repeated(I32(-1))))
+        return context.make_tuple(builder, signature.return_type, [top, span])
 
-    return INT(w, a, INT), generate
+    return types.UniTuple(types.int32, 2)(w, a, INT), generate
+
+
+@vector_code
+def find_product(_: Any, w: Any, a: Any, bits: Any, span: Any) -> Any:
+    """The first j in a span at which `w[j] * a[j]` has these bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        code = _Code(context, builder, signature, args)
+        w, a, bits, span = code.args
+        found = builder.icmp_signed("==", code.bits(w, a, span, SPAN), code.repeated(bits, SPAN))
+        return builder.add(span, builder.cttz(builder.bitcast(found, I64), cgutils.false_bit))
+
+    return INT(w, a, types.int32, INT), generate

@@ -15,7 +15,7 @@ from whyrl.methods.query import Arrays, Query
 def annotations(query: Query, *, weigh_memory: bool) -> Arrays:
     found, graph = {}, query.graph
     if graph.value and graph.kind in ("logits", "actions") and query.episode.rewards is not None:
-        found["critic"] = query.value(graph.value)[:, 0].cpu().numpy()  # For the viewer's timeline.
+        found["critic"] = query.array(graph.value)[:, 0]  # For the viewer's timeline.
     if weigh_memory and MEMORY in graph.outputs:
         found["from_memory"] = from_memory(query)
     for sense in query.senses:

@@ -77,7 +77,7 @@ class Choice:
 
 
 def choices_of(query: Query) -> list[Choice]:
-    return [Choice(query, state, scores) for state, scores in enumerate(query.scores.cpu().numpy())]
+    return [Choice(query, state, scores) for state, scores in enumerate(query.scores)]
 
 
 def decide(

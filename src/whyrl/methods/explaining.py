@@ -12,6 +12,7 @@ from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.explanation import Explanation
 from whyrl.core.progress import track
+from whyrl.core.sensor import sees_images
 from whyrl.graph.mode import plain_float32
 from whyrl.graph.threads import in_threads, width
 from whyrl.loaders.loading import as_agent
@@ -62,7 +63,7 @@ def explain_episode(
     kept = {name: _own_copy(value) for name, value in options.items()}
     for_sensors = {name for sensor in sensors for name in sensor.options} - method.defaults.keys()
     options = {name: value for name, value in kept.items() if name not in for_sensors}
-    options = method.options(options, cells=not any(sensor.fine_grained for sensor in sensors))
+    options = method.options(options, cells=not sees_images(player.sensors))
     request = _request(player, episode, action, component, options.get("forbidden"))
     with plain_float32(player.agent.device):
         arrays = _run(method, request, options)
@@ -141,7 +142,7 @@ def _run(method: Method, request: Request, options: dict[str, Any]) -> Arrays:
     if own_graphs:
         size = 1
     elif method.chunk:
-        size = min(player.graph.chunk, method.chunk, -(-count // width()))
+        size = min(player.graph.chunk, getattr(answer, "chunk", method.chunk), -(-count // width()))
     if size >= count:
         return work(slice(None))
     parts = [slice(start, start + size) for start in range(0, count, size)]

@@ -61,7 +61,7 @@ def _cams(query: Query, name: str) -> dict[str, np.ndarray]:
         raise WhyrlError(
             "Grad-CAM needs a convolution, and whyrl finds none in this network. Try gradient or occlusion."
         )
-    flow = {target.op: seed(target, name, query.value(target.op))}
+    flow = {target.op: seed(query, target, name, query.value(target.op))}
     cams = {sense.name: np.zeros((len(query), *sense.op.shape[-2:]), np.float32) for sense in query.senses}
     for sense in query.senses:
         for last in lasts[sense.name]:

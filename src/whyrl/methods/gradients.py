@@ -16,6 +16,7 @@ from whyrl.graph.cells import from_cells, to_cells
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
 from whyrl.graph.reach import last_linear, untouched
+from whyrl.graph.sparse import SPARSE_FROM
 from whyrl.graph.walk import ancestry, finish, pull
 from whyrl.kernels.relevance import GRADIENT
 from whyrl.methods import sparse
@@ -44,7 +45,7 @@ class Gradient:
                 if self.relu != "deconvolution":
                     g = ATEN.threshold_backward.default(g, self.values[op], 0)
                 return [g if self.relu == "plain" else g.relu()]
-            case ops.Dense() if xs[0].ndim == 2 and (xs[0].shape[0] > 4 or op.weight.numel() < ops.SPARSE_FROM):
+            case ops.Dense() if xs[0].ndim == 2 and (xs[0].shape[0] > 4 or op.weight.numel() < SPARSE_FROM):
                 return [g @ op.weight]
             case ops.Layer() if sparse.runs_on(g) and op.suits_kernels:
                 last = self.sum_channels and isinstance(op.inputs[0], ops.Input)
@@ -80,17 +81,18 @@ class Gradient:
             raise no_rule("This gradient method", op, "occlusion, rise and shapley")
 
 
-def seed(target: Target, name: str, y: Tensor, states: Any = ALL) -> Tensor:
-    """The gradient at the outputs, as one stream."""
+def seed(query: Query, target: Target, name: str, y: Tensor, states: Any = ALL) -> Tensor:
+    """The gradient at the outputs `y`, as one stream."""
     through_softmax = name == "probability" or target.aim.squash == "log-probability"
-    return (target.gradient(y, states) if through_softmax else target.direction(y, states))[None]
+    gradient = target.gradient(y.cpu().numpy(), states) if through_softmax else target.direction[states]
+    return query.tensor(gradient[None])
 
 
 def input_gradients(query: Query, name: str, relu: Relu, keep_channels: bool) -> dict[str, np.ndarray]:
     """By sensor, over the encoded state's places."""
     graph, target = query.graph, query.target(name)
     _check_not_looked_up(query, target.op)
-    flow = {target.op: seed(target, name, query.value(target.op))}
+    flow = {target.op: seed(query, target, name, query.value(target.op))}
     arrived = backward(graph, target.op, flow, Gradient(query.values, graph, relu, not keep_channels))
     return {sense.name: over_places(at_input(arrived, sense), sense, keep_channels)[0] for sense in query.senses}
 
@@ -168,7 +170,7 @@ def _mean_gradients(query: Query, aim: Target, name: str, start: dict[Op, Tensor
             states = some.repeat(len(points))
             values = {op: _along(begin[some], end[some], alphas[points]) for op, (begin, end) in ends.items()}
             values |= {op: query.values[op][states] for op in held}
-            top = seed(aim, name, finish(aim.op, values), states) * weights[points].repeat(len(some))[:, None]
+            top = seed(query, aim, name, finish(aim.op, values), states) * weights[points].repeat(len(some))[:, None]
             arrived = backward(graph, aim.op, {aim.op: top}, Gradient(values, graph), cut + held)
             for op in arrived.keys() & totals.keys():
                 totals[op][first : first + size] += arrived[op][0].unflatten(0, (len(some), -1)).sum(1)

@@ -26,16 +26,16 @@ def from_memory(query: Query) -> np.ndarray:
     )
     now, then = _Halves(graph, query.values), _Halves(graph, others)
 
-    def amount(scores: Tensor) -> Tensor:
-        return target.amount(scores.expand(len(query), -1).double())
+    def amount(scores: Tensor) -> np.ndarray:
+        return target.amount(scores.expand(len(query), -1).cpu().numpy())
 
-    both, of_input, of_memory = amount(query.scores), [], []
+    both, of_input, of_memory = target.amount(query.scores), [], []
     for n, scores in enumerate(graph.compute(graph.scores, others)):
         only_input, only_memory = amount(now.scores(ALL, then, [n])), amount(then.scores([n], now, ALL))
         of_input.append(both - only_memory + only_input - amount(scores))
         of_memory.append(both - only_input + only_memory - amount(scores))
-    input_size, memory_size = (torch.stack(parts).mean(0).abs() for parts in (of_input, of_memory))
-    return (memory_size / (input_size + memory_size).clamp(min=1e-12)).float().cpu().numpy()
+    input_size, memory_size = (np.abs(np.mean(parts, 0)) for parts in (of_input, of_memory))
+    return (memory_size / (input_size + memory_size).clip(min=1e-12)).astype(np.float32)
 
 
 class _Halves:

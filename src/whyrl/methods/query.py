@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from whyrl.agent.player import Player, finite
@@ -87,17 +88,23 @@ class Query:
     def value(self, op: Op) -> Tensor:
         return self.graph.compute(op, self.values)
 
-    @property
-    def scores(self) -> Tensor:
-        return self.value(self.graph.scores)
+    def array(self, op: Op) -> np.ndarray:
+        return self.value(op).cpu().numpy()
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array.astype(np.float32)).to(self.player.agent.device)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        return finite(self.array(self.graph.scores))
 
     @cached_property
     def outputs(self) -> np.ndarray:
-        return self.player.actions.predictions(finite(self.scores.cpu().numpy()), self.masks)
+        return self.player.actions.predictions(self.scores, self.masks)
 
     @cached_property
     def best(self) -> np.ndarray:
-        return self.player.actions.best(self.scores.cpu().numpy(), self.masks)
+        return self.player.actions.best(self.scores, self.masks)
 
     @property
     def actions(self) -> np.ndarray:

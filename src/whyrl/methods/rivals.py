@@ -3,33 +3,32 @@
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from whyrl.core.errors import WhyrlError
 from whyrl.methods.query import Arrays, Query
 from whyrl.play.moves import Moves
 
 
-def lead_over(query: Query, versus: Any) -> tuple[Tensor, Arrays]:
+def lead_over(query: Query, versus: Any) -> tuple[np.ndarray, Arrays]:
     """The weights on the scores that give the action's lead over `versus`, and the `rivals` if there are any."""
-    space, scores = query.player.actions, query.scores
+    space = query.player.actions
     space.check_rivals("contrast", query.request.component)
     target = query.target("advantage")
     name = versus.lower() if isinstance(versus, str) else None
     if versus is None or name == "average":
-        return target.direction(scores), {}
+        return target.direction, {}
     if name == "runner-up":
         rivals = runner_up(query)
     else:
         rivals = space.read("versus", versus, len(query.request.episode))[query.part]
     if not space.allows(rivals, query.masks).all():
         raise WhyrlError("versus is masked in some of these states, and a masked action is no rival. Name another.")
-    return target.weights(scores) - query.target_of(rivals, lead=True).weights(scores), {"rivals": rivals}
+    return target.aim.weights - query.target_of(rivals, lead=True).aim.weights, {"rivals": rivals}
 
 
 def runner_up(query: Query) -> np.ndarray:
     """The best allowed action that is another move. Where there is none, the action itself."""
-    aim, scores = query.target("advantage").aim, query.scores.cpu().numpy()
+    aim, scores = query.target("advantage").aim, query.scores
     own = aim.weights > 0
     others = aim.involved & ~own
     if (moves := query.request.moves) is not None:

@@ -1,19 +1,21 @@
 """Hand a layer to the CPU's kernel for the way down, which visits only the units that hold something."""
 
+from math import ceil
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from whyrl.graph import ops
-from whyrl.graph.cells import to_cells
+from whyrl.graph.cells import cells, flat_cells
 from whyrl.kernels import relevance
 from whyrl.kernels.relevance import EPSILON, Z_PLUS
-from whyrl.kernels.vectors import aligned
+from whyrl.kernels.vectors import SPAN, aligned, whole_lanes
 
 NO_OUTPUTS = np.zeros((0, 0, 0), np.float32)
-_prepared: WeakKeyDictionary[ops.Layer, dict[int, np.ndarray]] = WeakKeyDictionary()
+_prepared: WeakKeyDictionary[ops.Layer, dict[bool, "Descent"]] = WeakKeyDictionary()
 
 
 def runs_on(tensor: Tensor) -> bool:
@@ -22,33 +24,46 @@ def runs_on(tensor: Tensor) -> bool:
 
 
 def send_down(
-    layer: ops.Layer, values: dict[ops.Op, Tensor], r: Tensor, mode: int, sum_channels: bool, epsilon: float = 0
+    layer: ops.Layer, values: dict[ops.Op, Tensor], r: Tensor, mode: int, sum_channels: bool, epsilon: float = 0.0
 ) -> tuple[Tensor, np.ndarray]:
     """From `r` `(streams, N, *layer.shape)` to the layer's input. Also returns each state's unassigned part."""
-    x, (stride, (left, right, top, bottom)) = values[layer.inputs[0]].numpy(), layer.geometry
-    a = x.transpose(0, 2, 3, 1) if x.ndim == 4 else x.reshape(len(x), 1, 1, -1)
-    (n, rows, columns, channels), streams = a.shape, r.shape[0]
-    if left or right or top or bottom:
-        padded = np.zeros((n, top + rows + bottom, left + columns + right, channels), np.float32)
-        padded[:, top : top + rows, left : left + columns] = a
-        a = padded
-    halves = 0
-    if mode == Z_PLUS:
-        halves = 1 if layer.after_relu or a.min() >= 0 else 2
-    weights = _weights(layer, halves)
-    held = r.numpy().transpose(0, 1, 3, 4, 2) if r.ndim == 5 else r.numpy()[:, :, None, None]
-    z = to_cells(values[layer]).flatten(1, 2).contiguous().numpy() if mode == EPSILON else NO_OUTPUTS
-    out = np.empty((streams, *a.shape[:3], 1 if sum_channels and x.ndim == 4 else channels), np.float32)
-    a, held, lost = np.ascontiguousarray(a), np.ascontiguousarray(held), np.zeros(n)
-    relevance.send_down(a, weights, *stride, held, mode, z, layer.biases, np.float32(epsilon), out, lost)
-    out = out[:, :, top : top + rows, left : left + columns]
-    return torch.from_numpy(out.transpose(0, 1, 4, 2, 3) if x.ndim == 4 else out.reshape(streams, *x.shape)), lost
+    known, by_sign = _prepared.setdefault(layer, {}), mode == Z_PLUS
+    if by_sign not in known:
+        known[by_sign] = Descent(layer, by_sign)
+    x = values[layer.inputs[0]].numpy()
+    z = flat_cells(values[layer].numpy()).reshape(len(x), -1, layer.shape[0]) if mode == EPSILON else NO_OUTPUTS
+    passed, lost = known[by_sign](x, r.numpy(), mode, z, epsilon, sum_channels and x.ndim == 4)
+    return torch.from_numpy(passed), lost
 
 
-def _weights(layer: ops.Layer, halves: int) -> np.ndarray:
-    """`(halves, units, kernel rows, padded line)`: w+ and then w-, or with no halves the weights themselves."""
-    known = _prepared.setdefault(layer, {})
-    if halves not in known:
-        lines = layer.kernel.flatten(2)
-        known[halves] = aligned(torch.stack([lines.clamp(min=0), lines.clamp(max=0)][:halves] or [lines]))
-    return known[halves]
+class Descent:
+    """One layer, laid out for the kernel: its weights, or `by_sign` their positive and their negative part."""
+
+    def __init__(self, layer: ops.Layer, by_sign: bool) -> None:
+        (height, _, sy, sx, top, left), lines = layer.window, layer.kernel.flatten(2)
+        (rows, columns, channels), (out_rows, out_columns, _) = cells(layer.inputs[0].shape), cells(layer.shape)
+        line = whole_lanes(lines.shape[2])
+        self.shape, self.inside = (rows, columns, channels), np.s_[..., top : top + rows, left : left + columns, :]
+        bottom, right = (out_rows - 1) * sy + height, (out_columns - 1) * sx + ceil(line / channels)
+        self.padded = max(top + rows, bottom), max(left + columns, right), channels
+        pitch = self.padded[1] * channels
+        corners = np.add.outer(np.arange(out_rows) * sy * pitch, np.arange(out_columns) * sx * channels).ravel()
+        flat = F.pad(lines, (0, line - lines.shape[2])).flatten(1)
+        signs = [flat.clamp(min=0)] if layer.after_relu else [flat.clamp(min=0), flat.clamp(max=0)]
+        weights = aligned(torch.stack(signs if by_sign else [flat]), SPAN)
+        self.layout = relevance.Layout(weights, np.array(layer.bias.numpy()), corners, height, line, pitch)
+
+    def __call__(
+        self, x: np.ndarray, r: np.ndarray, mode: int, z: np.ndarray, epsilon: float, sum_channels: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        (streams, count, units), a = r.shape[:3], flat_cells(x)
+        if self.padded != self.shape:
+            padded = np.zeros((count, *self.padded), np.float32)
+            padded[self.inside] = a.reshape(count, *self.shape)
+            a = padded.reshape(count, -1)
+        held = np.ascontiguousarray(r.reshape(streams, count, units, -1).swapaxes(2, 3))
+        out = np.empty((streams, count, *self.padded[:2], 1 if sum_channels else self.padded[2]), np.float32)
+        lost = np.empty(count)
+        relevance.send_down(self.layout, mode, epsilon, a, z, held, out.reshape(streams, count, -1), lost)
+        out = out[self.inside]
+        return out.transpose(0, 1, 4, 2, 3) if x.ndim == 4 else out.reshape(streams, *x.shape), lost

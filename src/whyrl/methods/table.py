@@ -16,7 +16,7 @@ class Method:
     perhaps a list of `"reasons"` and plain data `"about"` the whole episode.
 
     One that first learns from the whole episode is a class instead. It is made once, with `(request, *, options)`,
-    and then called with each query.
+    and then called with each query. It may work out a `chunk` of its own.
     """
 
     name: str
@@ -121,7 +121,6 @@ METHODS = {
             "How far each part speaks for the action or against it, compared with its usual values.",
             style="sign",
             weighs_memory=True,
-            chunk=64,
         ),
         _perturbing(
             "action-based",

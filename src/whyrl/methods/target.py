@@ -1,14 +1,13 @@
-"""The one number that a method explains, on tensors."""
+"""The one number that a method explains. Outputs are few, so this is NumPy's work on any device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from whyrl.core.actions import Aim
+from whyrl.core.actions import Aim, log_softmax, softmax
 from whyrl.graph.ops import Op
 
 ALL = slice(None)
@@ -27,44 +26,36 @@ class Target:
     def is_lead(self) -> bool:
         return self.aim.average is not None
 
-    def weights(self, y: Tensor, states: Any = ALL) -> Tensor:
-        return _beside(self.aim.weights[states], y)
-
-    def involved(self, y: Tensor, states: Any = ALL) -> Tensor:
-        return _beside(self.aim.involved[states], y).bool()
-
-    def direction(self, y: Tensor, states: Any = ALL) -> Tensor:
+    @cached_property
+    def direction(self) -> np.ndarray:
         """The target's gradient, short of any softmax."""
-        weights, average = self.aim.weights[states], self.aim.average
-        return _beside(weights if average is None else weights - average[states], y)
+        return self.aim.weights if self.aim.average is None else self.aim.weights - self.aim.average
 
-    def terms(self, y: Tensor, states: Any = ALL) -> Tensor:
+    def terms(self, y: np.ndarray) -> np.ndarray:
         """Each unit's part of the target, before the offset."""
-        return self.direction(y, states) * self._squashed(y, states)
+        return self.direction * self._squashed(y, ALL)
 
-    def amount(self, y: Tensor, states: Any = ALL) -> Tensor:
-        total, offset = self.terms(y, states).sum(-1), self.aim.offset
-        return total if offset is None else total - _beside(offset[states, None], y)[..., 0]
+    def amount(self, y: np.ndarray, states: Any = ALL) -> np.ndarray:
+        """In double precision."""
+        total = np.einsum("n...u,nu->n...", self._squashed(y, states), self.direction[states].astype(float))
+        return total if self.aim.offset is None else (total.T - self.aim.offset[states]).T
 
-    def gradient(self, y: Tensor, states: Any = ALL) -> Tensor:
+    def gradient(self, y: np.ndarray, states: Any = ALL) -> np.ndarray:
         """Through any softmax."""
-        exact = y.detach().double().requires_grad_()
-        with torch.enable_grad():
-            self.amount(exact, states).sum().backward()
-        assert exact.grad is not None
-        return exact.grad.float()
+        slopes, squashed = self.direction[states], self._squashed(y, states)
+        if self.aim.squash == "none":
+            return slopes
+        chances = squashed if self.aim.squash == "probability" else np.exp(squashed)
+        if self.aim.squash == "probability":
+            slopes = slopes * chances
+        return np.hstack([slopes[:, s] - chances[:, s] * slopes[:, s].sum(1, keepdims=True) for s in self.spans])
 
-    def _squashed(self, y: Tensor, states: Any) -> Tensor:
+    def _squashed(self, y: np.ndarray, states: Any) -> np.ndarray:
+        y = y.astype(float)
         if self.aim.squash == "none":
             return y
-        if not self.aim.involved.all():
-            y = y.masked_fill(~self.involved(y, states), RULED_OUT)
-        squash = torch.softmax if self.aim.squash == "probability" else torch.log_softmax
-        parts = [squash(y[..., span], -1) for span in self.spans]
-        return parts[0] if len(parts) == 1 else torch.cat(parts, -1)
-
-
-def _beside(rows: np.ndarray, y: Tensor) -> Tensor:
-    """A row for each state, as a tensor that broadcasts against `y`."""
-    shaped = rows.reshape(len(rows), *[1] * (y.ndim - 2), -1)
-    return torch.from_numpy(shaped.astype(np.float64 if y.dtype == torch.float64 else np.float32)).to(y.device)
+        involved = self.aim.involved[states]
+        y = np.where(involved if y.ndim == 2 else involved[:, None], y, RULED_OUT)
+        for span in self.spans:
+            y[..., span] = softmax(y[..., span]) if self.aim.squash == "probability" else log_softmax(y[..., span])
+        return y

@@ -36,7 +36,7 @@ def epsilon(query: Query, *, epsilon: float = 1e-7, target: str = "action", keep
     """Bach et al. (2015): in proportion to the signed products. Biases keep their share."""
     send = Propagation(query, epsilon_table(positive_number("epsilon", epsilon)), keep_channels=keep_channels)
     aim = query.target(target)
-    return _from_top(send, aim, aim.op, aim.terms(query.value(aim.op)), None)
+    return _from_top(send, aim, aim.op, aim.terms(query.array(aim.op)), None)
 
 
 def contrast(
@@ -53,12 +53,14 @@ def contrast(
     direction, rivals = lead_over(query, versus)
     convolutions = (feature_maps(graph, graph.scores, sense.op) for sense in query.senses)
     starts = [maps[-1 - depth] for maps in convolutions if len(maps) > depth]
-    flow = backward(graph, graph.scores, {graph.scores: direction[None]}, Gradient(query.values, graph), starts)
+    flow = backward(
+        graph, graph.scores, {graph.scores: query.tensor(direction[None])}, Gradient(query.values, graph), starts
+    )
     flow = {op: gradient * query.values[op] for op, gradient in flow.items()}
     if pool:
         flow |= {op: _to_strongest_channel(flow[op]) for op in flow.keys() & starts}
     send = Propagation(query, SELECTIVE, keep_channels=keep_channels)
-    send.keep_back(direction * query.scores)  # What the biases above the start add to the difference.
+    send.unassigned += (direction * query.scores).sum(1)  # What the biases above the start add to the difference.
     for relevance in flow.values():
         send.keep_back(-relevance[0])
     return _arrays(send, backward(graph, graph.scores, flow, send), None) | rivals
@@ -71,23 +73,23 @@ def _to_strongest_channel(relevance: Tensor) -> Tensor:
 
 def _from_chosen(send: Propagation, target: Target, top_k: int | None) -> Arrays:
     """These rules follow only evidence in favour, so an advantage starts whole on its action, and not on the mean."""
-    top, y = target.op, send.query.value(target.op)
+    top, y = target.op, send.query.array(target.op)
     if not target.is_lead:
         return _from_top(send, target, top, target.terms(y), top_k)
-    weights = target.weights(y)
-    seed = weights / weights.sum(1, keepdim=True) * target.amount(y)[:, None]
+    weights = target.aim.weights
+    seed = weights / weights.sum(1, keepdims=True) * target.amount(y)[:, None]
     return _from_top(send, target, top.inputs[1] if isinstance(top, ops.Dueling) else top, seed, top_k)
 
 
-def _from_top(send: Propagation, target: Target, top: ops.Op, seed: Tensor, top_k: int | None) -> Arrays:
+def _from_top(send: Propagation, target: Target, top: ops.Op, seed: np.ndarray, top_k: int | None) -> Arrays:
     query = send.query
     if isinstance(strip_reshapes(top.inputs[0] if isinstance(top, ops.Gather) else top), ops.Activation):
-        silent = query.value(target.op) == 0  # A logit that a ReLU has cut off says nothing about the input.
-        send.keep_back(seed * silent)
+        silent = query.array(target.op) == 0  # A logit that a ReLU has cut off says nothing about the input.
+        send.unassigned += (seed * silent).sum(1)
         seed = seed * ~silent
     if target.aim.offset is not None:
         send.unassigned -= target.aim.offset
-    return _arrays(send, backward(query.graph, top, {top: seed[None]}, send), top_k)
+    return _arrays(send, backward(query.graph, top, {top: query.tensor(seed[None])}, send), top_k)
 
 
 def _arrays(send: Propagation, arrived: Flow, top_k: int | None) -> Arrays:

@@ -15,7 +15,7 @@ from whyrl.methods.lrp import rules
 class Rule:
     on_tensors: Callable[..., rules.Passed]
     kernel: int | None = None  # The mode of the CPU's kernel that does the same to a layer, only faster,
-    epsilon: float = 0  # and that kernel's stabiliser.
+    epsilon: float = 0.0  # and that kernel's stabiliser.
 
 
 class LaterConv(Op):

@@ -40,10 +40,8 @@ class Objects:
     def __call__(self, query: Query) -> Arrays:
         scene, rerun = self.finder.scene(query), Rerun(query)
         changes = scene.without()
-        scores = rerun(changes)
-        before = query.lead.amount(query.scores.double())[scene.states]
-        effects = (before - query.lead.amount(scores.double(), scene.states)).cpu().numpy()
-        singles = scores.cpu().numpy()
+        singles = rerun(changes)
+        effects = query.lead.amount(query.scores)[scene.states] - query.lead.amount(singles, scene.states)
         sizes = sum(np.diff(each.starts) for each in changes.values())
         effects[sizes == 0], singles[sizes == 0] = 0, np.nan
 
@@ -66,7 +64,7 @@ class Objects:
 
         def without(states: np.ndarray, sets: Sequence[Parts]) -> np.ndarray:
             numbers = [[firsts[state] + part for part in parts] for state, parts in zip(states, sets, strict=True)]
-            return rerun(scene.without(numbers)).cpu().numpy()
+            return rerun(scene.without(numbers))
 
         decisions = decide(choices, [singles[span] for span in spans], without, tries=TRIES)
         return [self._reason(scene, effects, *each) for each in zip(choices, decisions, spans, strict=True)]

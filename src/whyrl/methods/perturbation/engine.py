@@ -9,60 +9,69 @@ import torch
 from torch import Tensor
 
 from whyrl.graph import ops
-from whyrl.graph.cells import cells, flat_cells, from_cells
+from whyrl.graph.cells import Window, cells
 from whyrl.graph.graph import Graph, per_graph
 from whyrl.graph.ops import Op
-from whyrl.kernels.changes import LAYER, POOL, STAGE, SUM, push, push_listed, room_for
-from whyrl.kernels.vectors import LANES
+from whyrl.graph.sparse import by_input
+from whyrl.kernels.changes import LAYER, POOL, STAGE, SUM, push, push_listed
+from whyrl.kernels.vectors import whole_lanes
 from whyrl.methods.perturbation.masks import Block
 from whyrl.objects.changes import Changes
+
+
+class SideBySide:
+    """Some operations' values as one row for each state, with each place's units in whole lanes."""
+
+    def __init__(self, chosen: list[Op]) -> None:
+        self.starts, self.size, self._places = {}, 0, {}
+        for op in chosen:
+            rows, columns, units = cells(op.shape)
+            start, self.size = self.size, self.size + rows * columns * whole_lanes(units)
+            self.starts[op], self._places[op] = start, (slice(start, self.size), (rows, columns, -1), units)
+
+    def joined(self, values: dict[Op, Tensor], states: slice = slice(None)) -> np.ndarray:
+        arrays = [values[op].numpy()[states] for op in self.starts]
+        rows = np.zeros((len(arrays[0]), self.size), np.float32)
+        for op, array in zip(self.starts, arrays, strict=True):
+            self._view(rows, op)[...] = array
+        return rows
+
+    def split(self, rows: np.ndarray) -> dict[Op, Tensor]:
+        return {op: torch.from_numpy(self._view(rows, op).copy("K")) for op in self.starts}
+
+    def _view(self, rows: np.ndarray, op: Op) -> np.ndarray:
+        span, shape, units = self._places[op]
+        own = rows[:, span].reshape(len(rows), *shape)[..., :units]
+        return own.transpose(0, 3, 1, 2) if len(op.shape) == 3 else own.reshape(len(rows), *op.shape)
 
 
 @dataclass
 class Engine:
     """Covers the layers, max pools, sums and ReLUs that follow an input. PyTorch runs the rest, from `exits` on."""
 
-    bases: list[Op]  # The stages' values, before their ReLUs.
-    exits: list[Op]
+    bases: SideBySide  # The stages' values, before their ReLUs.
+    exits: SideBySide
     stages: np.ndarray  # The input comes first.
     weights: np.ndarray
 
-    def __post_init__(self) -> None:
-        self._room = room_for(self.stages)
-
     def run(
         self, values: dict[Op, Tensor], states: slice, change: Tensor, origins: np.ndarray, block: Block
-    ) -> tuple[dict[Op, Tensor], Tensor]:
+    ) -> tuple[dict[Op, Tensor], np.ndarray]:
         """For some states, the exits' values `(states * masks, ...)`, and which perturbations reached them."""
-        base, deltas = self.base(values, states), change.numpy()[states]
-        out = _side_by_side(values, self.exits, states)[:, None].repeat(len(block.corners), 1)
+        base, deltas = self.bases.joined(values, states), change.numpy()[states]
+        out = self.exits.joined(values, states)[:, None].repeat(len(block.corners), 1)
         changed = np.zeros(out.shape[:2], bool)
         lines = np.ascontiguousarray(deltas).reshape(*deltas.shape[:2], -1)
-        masks = origins[states], block.corners, block.weights
-        push(self.stages, self.weights, self._room(), base, lines, *masks, out, changed)
-        return self._by_exit(out.reshape(changed.size, -1)), torch.from_numpy(changed)
+        push(self.stages, self.weights, base, lines, origins[states], block.corners, block.weights, out, changed)
+        return self.exits.split(out.reshape(changed.size, -1)), changed
 
     def run_listed(self, values: dict[Op, Tensor], base: np.ndarray, changes: Changes) -> dict[Op, Tensor]:
         """The exits' values after each change."""
-        out = _side_by_side(values, self.exits)[changes.states]
-        listed = changes.states, changes.starts, changes.places, changes.deltas
-        push_listed(self.stages, self.weights, self._room(), base, *listed, out)
-        return self._by_exit(out)
-
-    def base(self, values: dict[Op, Tensor], states: slice = slice(None)) -> np.ndarray:
-        """The stages' values before any change."""
-        return _side_by_side(values, self.bases, states)
-
-    def _by_exit(self, out: np.ndarray) -> dict[Op, Tensor]:
-        found, start = {}, 0
-        for op in self.exits:
-            found[op] = from_cells(torch.from_numpy(out[:, start : start + op.size]), op.shape)
-            start += op.size
-        return found
-
-
-def _side_by_side(values: dict[Op, Tensor], chosen: Sequence[Op], states: slice = slice(None)) -> np.ndarray:
-    return np.concatenate([flat_cells(values[op].numpy()[states]) for op in chosen], 1)
+        out = self.exits.joined(values)[changes.states]
+        push_listed(
+            self.stages, self.weights, base, changes.states, changes.starts, changes.places, changes.deltas, out
+        )
+        return self.exits.split(out)
 
 
 @dataclass(eq=False)
@@ -82,26 +91,25 @@ def engine_for(graph: Graph, source: Op, output: Op) -> Engine | None:
     path = graph.path(output)
     stages, stage_of = _stages(path, source)
     rest = [op for op in path if op not in stage_of]
-    exits = [op for op in stage_of if op is output or any(op in later.inputs for later in rest)]
-    if len(stages) == 1 or source in exits or 4 * _work(rest) > _work(path):
+    exits = SideBySide([op for op in stage_of if op is output or any(op in later.inputs for later in rest)])
+    if len(stages) == 1 or source in exits.starts or 4 * _work(rest) > _work(path):
         return None
-    bases = list(dict.fromkeys(stage.op for stage in stages[1:]))
-    matrices = {op: torch.from_numpy(op.by_input).flatten() for op in stage_of if isinstance(op, ops.Layer)}
-    table = _table(stages)
-    base_at = dict(zip(bases, _starts([op.size for op in bases]), strict=True))
-    table["base"][1:] = [base_at[stage.op] for stage in stages[1:]]
-    table["weights"][[stage_of[op] for op in matrices]] = _starts([len(matrix) for matrix in matrices.values()])
-    table["exit"][[stage_of[op] for op in exits]] = _starts([op.size for op in exits])
+    bases, table = SideBySide(list(dict.fromkeys(stage.op for stage in stages[1:]))), _table(stages)
+    table["base"][1:] = [bases.starts[stage.op] for stage in stages[1:]]
+    table["exit"][[stage_of[op] for op in exits.starts]] = list(exits.starts.values())
     _mark_readers(table, stages)
-    return Engine(bases, exits, table, torch.cat(list(matrices.values())).numpy())
+    layers = [op for op in stage_of if isinstance(op, ops.Layer)]
+    matrices = [torch.from_numpy(by_input(op.kernel, op.window)).flatten() for op in layers]
+    table["weights"][[stage_of[op] for op in layers]] = np.cumsum([0, *map(len, matrices[:-1])])
+    return Engine(bases, exits, table, torch.cat(matrices).numpy())
 
 
 def _table(stages: list[Stage]) -> np.ndarray:
     """A row for each stage, which says what it computes."""
     table = np.zeros(len(stages), STAGE)
     table[["rows", "columns", "units"]] = [_cells(stages[0].op), *(cells(stage.op.shape) for stage in stages[1:])]
-    table["pitch"] = -(-table["units"] // LANES) * LANES
-    table["exit"] = table["kept"] = -1
+    table["pitch"] = whole_lanes(table["units"])
+    table["exit"] = -1
     for row, stage in zip(table[1:], stages[1:], strict=True):
         row["kind"], row["slope"] = stage.kind, stage.slope
         row["source"], row["other"] = stage.sources[0], stage.sources[-1]
@@ -144,13 +152,13 @@ def _stage(op: Op, sources: list[int]) -> Stage | None:
     return None
 
 
-def _window(stage: Stage, source: np.void) -> ops.Window:
+def _window(stage: Stage, source: np.void) -> Window:
     op = stage.op
     if stage.kind == SUM:
-        return ops.Window()
+        return Window()
     if isinstance(op, ops.MaxPool | ops.Conv) and op.window:
         return op.window
-    return ops.Window(source["rows"], source["columns"])
+    return Window(source["rows"], source["columns"], source["rows"], source["columns"])
 
 
 def _mark_readers(table: np.ndarray, stages: list[Stage]) -> None:
@@ -158,8 +166,8 @@ def _mark_readers(table: np.ndarray, stages: list[Stage]) -> None:
     table["listed"] = table["exit"] >= 0
     table["listed"][[stage.sources[0] for stage in stages if stage.kind == LAYER]] = True
     kept = sorted({source for stage in stages if stage.kind != LAYER for source in stage.sources})
-    sizes = (table["rows"] * table["columns"] * table["pitch"])[kept]
-    table["kept"][kept] = table["pitch"].max() + sizes.cumsum() - sizes
+    sizes = table["rows"] * table["columns"] * table["pitch"]
+    table["kept"][kept] = sizes[1:].max() + sizes[kept].cumsum() - sizes[kept]
 
 
 def _cells(source: Op) -> tuple[int, ...]:
@@ -169,7 +177,3 @@ def _cells(source: Op) -> tuple[int, ...]:
 
 def _work(path: list[Op]) -> int:
     return sum(op.size * op.weight[0].numel() for op in path if isinstance(op, ops.Layer))
-
-
-def _starts(sizes: list[int]) -> np.ndarray:
-    return np.cumsum([0, *sizes[:-1]])

@@ -22,7 +22,7 @@ class Rerun:
         self.query, self.output = query, query.graph.scores
         self._base: np.ndarray | None = None
 
-    def __call__(self, changes: dict[str, Changes]) -> Tensor:
+    def __call__(self, changes: dict[str, Changes]) -> np.ndarray:
         """The scores after each change. Where there are several sensors, their changes go together one by one."""
         (name, first), *others = changes.items()
         if not len(first):
@@ -31,8 +31,7 @@ class Rerun:
         quick = not others and sparse.runs_on(self.query.values[source])
         scores = self._by_engine(name, first) if quick else None
         scores = self._by_batches(changes, len(first)) if scores is None else scores
-        finite(scores.cpu().numpy())
-        return scores
+        return finite(scores.cpu().numpy())
 
     def _by_engine(self, name: str, changes: Changes) -> Tensor | None:
         graph, values = self.query.graph, self.query.values
@@ -40,8 +39,8 @@ class Rerun:
         if engine is None or len(changes.places) > len(changes) * graph.inputs[name].size / 4:
             return None
         self.query.value(self.output)
-        self._base = engine.base(values) if self._base is None else self._base
-        size, scores = max(1, CHUNK_FLOATS // sum(op.size for op in engine.exits)), []
+        self._base = engine.bases.joined(values) if self._base is None else self._base
+        size, scores = max(1, CHUNK_FLOATS // engine.exits.size), []
         for start in range(0, len(changes), size):
             part = changes[start : start + size]
             fixed = {op: values[op][part.states] for op in untouched(graph, self.output, graph.inputs[name])}

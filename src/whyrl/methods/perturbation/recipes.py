@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from whyrl.core.actions import log_softmax, softmax
 from whyrl.core.errors import WhyrlError, positive_number, unknown, whole_number
+from whyrl.core.sensor import sees_images
 from whyrl.graph.ops import Op
 from whyrl.methods.baselines import one_state
 from whyrl.methods.perturbation.masks import Discs, Gaussians, Patches, Random, gaussian
@@ -28,17 +30,17 @@ def occlusion(
 
     The `forbidden` actions count as masked.
     """
-    aim, side = query.target(target), whole_number("patch", patch, 1, 4096)
+    explained, side = query.target(target), whole_number("patch", patch, 1, 4096)
     fills = one_state(query.request, baseline)
 
     def plan(sense: Sense) -> tuple[Patches, Tensor]:
         return Patches(_grid(sense), 1 if _single(query, sense) else side), fills[sense.name]
 
-    def drop(before: Tensor, after: Tensor, states: slice) -> Tensor:
-        amounts = aim.amount(torch.cat([before, after], 1), states)
+    def drop(before: np.ndarray, after: np.ndarray, states: slice) -> np.ndarray:
+        amounts = explained.amount(np.concatenate([before, after], 1), states)
         return amounts[:, :1] - amounts[:, 1:]
 
-    return _lattice_maps(query, aim.op, plan, drop)
+    return _lattice_maps(query, explained.op, plan, drop)
 
 
 def action_based(query: Query, *, target: str = "action") -> Arrays:
@@ -53,14 +55,14 @@ def blur(
     """Greydanus et al. (2018): half the squared change in all outputs, or with `target="value"` in the critic,
     under a local blur. The stride defaults to the radius.
     """
-    aim = query.target(target)
+    explained = query.target(target)
 
-    def squared_change(before: Tensor, after: Tensor, states: slice) -> Tensor:
+    def squared_change(before: np.ndarray, after: np.ndarray, states: slice) -> np.ndarray:
         if target in ("action", "q"):
-            return ((before - after) * aim.involved(after, states)).square().sum(2) / 2
-        return (aim.amount(before, states) - aim.amount(after, states)).square() / 2
+            return np.square((before - after) * explained.aim.involved[states, None]).sum(2) / 2
+        return np.square(explained.amount(before, states) - explained.amount(after, states)) / 2
 
-    return _lattice_maps(query, aim.op, _blurring(query, radius, stride, sigma), squared_change)
+    return _lattice_maps(query, explained.op, _blurring(query, radius, stride, sigma), squared_change)
 
 
 def sarfa(
@@ -71,39 +73,37 @@ def sarfa(
     `fill="blur"` uses Greydanus's masks. `fill="blank"` uses hard black discs, as Huber, Limmer and
     André (2022) tuned it; radius 0 is one pixel.
     """
-    if fill not in ("blur", "blank", "black"):
+    if fill not in ("blur", "blank"):
         raise unknown("fill", fill, ("blur", "blank"))
     query.player.actions.check_rivals("sarfa", query.request.component)
-    aim = query.target("advantage")
+    explained = query.target("advantage")
 
-    def score(before: Tensor, after: Tensor, states: slice) -> Tensor:
-        chosen, involved = aim.weights(after, states).bool(), aim.involved(after, states)
-        before, after = (y.masked_fill(~involved, RULED_OUT) for y in (before, after))
-        dp = ((before.softmax(2) - after.softmax(2)) * chosen).sum(2).clamp(min=0)
-        log_q, log_q_after = (y.masked_fill(chosen, RULED_OUT).log_softmax(2) for y in (before, after))
-        k = 1 / (1 + (log_q.exp() * (log_q - log_q_after)).sum(2))
+    def score(before: np.ndarray, after: np.ndarray, states: slice) -> np.ndarray:
+        chosen, involved = explained.aim.weights[states, None] > 0, explained.aim.involved[states, None]
+        before, after = (np.where(involved, y, RULED_OUT) for y in (before, after))
+        dp = ((softmax(before) - softmax(after)) * chosen).sum(2).clip(min=0)
+        log_q, log_q_after = (log_softmax(np.where(chosen, RULED_OUT, y)) for y in (before, after))
+        k = 1 / (1 + (np.exp(log_q) * (log_q - log_q_after)).sum(2))
         return 2 * k * dp / (k + dp)
 
     plan = _blurring(query, radius, stride, sigma) if fill == "blur" else _blanking(query, radius, stride)
-    return _lattice_maps(query, aim.op, plan, score)
+    return _lattice_maps(query, explained.op, plan, score)
 
 
 def rise(
     query: Query, *, masks: int = 1000, grid: int | None = 8, keep: float = 0.5, seed: int = 0, target: str = "action"
 ) -> Arrays:
     """Petsiuk et al. (2018): random masks, averaged with the target under each as its weight."""
-    aim, count = query.target(target), whole_number("masks", masks, 1, 10**6)
+    explained, count = query.target(target), whole_number("masks", masks, 1, 10**6)
     coarse = None if grid is None else whole_number("grid", grid, 1, 256)
     keep, seed = positive_number("keep", keep, 1), whole_number("seed", seed, 0, 2**63)
     blanks = one_state(query.request, None)
 
     def maps(sense: Sense) -> np.ndarray:
         chosen = Random(_grid(sense), count, None if _single(query, sense) else coarse, keep, seed)
-        perturbation, total = (
-            Perturbation(query, sense, aim.op, blanks[sense.name]),
-            np.zeros((len(query), *chosen.grid)),
-        )
-        for block, amounts in perturbation.blocks(chosen, lambda _, after, states: aim.amount(after, states)):
+        perturbation = Perturbation(query, sense, explained.op, blanks[sense.name])
+        total = np.zeros((len(query), *chosen.grid))
+        for block, amounts in perturbation.blocks(chosen, lambda _, after, states: explained.amount(after, states)):
             total += np.tensordot(amounts, 1 - block.weights, 1)
         return _as_maps(total / (keep * count), sense)
 
@@ -153,7 +153,7 @@ def _blurred(x: Tensor, sigma: float) -> Tensor:
 
 def _single(query: Query, sense: Sense) -> bool:
     """Beside an image, sizes are meant for the image, and features and cells are hidden one at a time."""
-    return not sense.sensor.fine_grained and any(other.sensor.fine_grained for other in query.senses)
+    return not sense.sensor.fine_grained and sees_images(query.player.sensors)
 
 
 def _grid(sense: Sense) -> tuple[int, int]:

@@ -5,6 +5,7 @@ Every other input, such as an agent's memory, stays as it was.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import torch
@@ -23,9 +24,9 @@ from whyrl.methods.perturbation.masks import Block, Masks
 from whyrl.methods.query import Query, Sense
 
 # From outputs before (n, 1, units) and after (n, masks, units), in these states, to scores (n, masks).
-Measure = Callable[[Tensor, Tensor, slice], Tensor]
+Measure = Callable[[np.ndarray, np.ndarray, slice], np.ndarray]
 # Some states, their outputs under each mask, and which masks changed anything.
-Outputs = Iterator[tuple[slice, Tensor, Tensor]]
+Outputs = Iterator[tuple[slice, Tensor, np.ndarray]]
 WIDEST_WINDOW = 2500  # Cells. Above this, and above half the input, plain batches are as quick.
 MOST_FEATURES = 1024  # Of a vector whose slopes are worth keeping.
 
@@ -50,10 +51,10 @@ class Perturbation:
 
     def blocks(self, masks: Masks, measure: Measure) -> Iterator[tuple[Block, np.ndarray]]:
         """Each block of masks, with its scores `(states, masks)`."""
-        before, x = self.query.value(self.output), as_image(self.sense.x)
+        before, x = self.query.array(self.output).astype(float), as_image(self.sense.x)
         change, origins = to_cells(as_image(self.fill) - x), self.sense.sensor.origins(self.query.episode)
-        area = masks.window[0] * masks.window[1]
-        local = area <= WIDEST_WINDOW or 2 * area <= x[0, 0].numel()
+        area = prod(masks.window)
+        local = area <= WIDEST_WINDOW or 2 * area <= prod(x.shape[2:])
         suits_engine = local and sparse.runs_on(x)
         short_vector = self.sense.x.ndim == 2 and self.sense.op.size <= MOST_FEATURES
         for block in masks.blocks():
@@ -66,12 +67,12 @@ class Perturbation:
             scores = []
             for states, after, changed in parts:
                 base = before[states, None]
-                scores.append(measure(base.double(), torch.where(changed[..., None], after, base).double(), states))
-            yield block, finite(torch.cat(scores).cpu().numpy())
+                scores.append(measure(base, np.where(changed[..., None], finite(after.cpu().numpy()), base), states))
+            yield block, np.concatenate(scores)
 
     def _by_engine(self, engine: Engine, change: Tensor, origins: np.ndarray, block: Block) -> Outputs:
         count = len(block.corners)
-        size = max(1, CHUNK_FLOATS // (count * sum(op.size for op in engine.exits)))
+        size = max(1, CHUNK_FLOATS // (count * engine.exits.size))
         for start in range(0, len(change), size):
             states = slice(start, start + size)
             exits, changed = engine.run(self.query.values, states, change, origins, block)
@@ -90,10 +91,10 @@ class Perturbation:
             for op, slope in slopes.items():
                 before = query.values[op][states].reshape(len(deltas), 1, -1)
                 values[op] = (deltas @ slope).add_(before).view(-1, *op.shape)
-            yield states, finish(self.output, values).view(len(deltas), count, -1), deltas.any(2)
+            yield states, finish(self.output, values).view(len(deltas), count, -1), deltas.any(2).cpu().numpy()
 
     def _by_batches(self, change: Tensor, origins: np.ndarray, block: Block) -> Outputs:
-        size, untouched, count = 2 * self.query.graph.chunk, self._untouched(), len(block.corners)
+        size, count = 2 * self.query.graph.chunk, len(block.corners)
         for n, state in enumerate(as_image(self.sense.x)):
             x, delta = state.contiguous(), change[n].permute(2, 0, 1).contiguous()
             after, differs = x.new_zeros(count, self.output.size), (delta != 0).any(0).float()
@@ -104,17 +105,15 @@ class Perturbation:
                 changed[part] = which = weights.flatten(1) @ differs.flatten() > 0
                 if which.any():
                     batch = torch.addcmul(x, (weights if which.all() else weights[which])[:, None], delta)
-                    values = {op: self.query.values[op][n].expand(len(batch), *op.shape) for op in untouched}
+                    values = self._held(slice(n, n + 1), len(batch))
                     values[self.sense.op] = channel_last(batch.view(-1, *self.sense.op.shape))
                     after[part][which] = finish(self.output, values)
-            yield slice(n, n + 1), after[None], changed[None]
+            yield slice(n, n + 1), after[None], changed[None].cpu().numpy()
 
     def _held(self, states: slice, count: int) -> dict[Op, Tensor]:
         """The values that no mask changes, once for each of a state's `count` masks."""
-        return {op: self.query.values[op][states].repeat_interleave(count, 0) for op in self._untouched()}
-
-    def _untouched(self) -> list[Op]:
-        return untouched(self.query.graph, self.output, self.sense.op)
+        held = untouched(self.query.graph, self.output, self.sense.op)
+        return {op: self.query.values[op][states].repeat_interleave(count, 0) for op in held}
 
 
 def _spread(corners: np.ndarray, weights: np.ndarray, shape: torch.Size) -> Tensor:

@@ -1,7 +1,6 @@
 """The method `shapley`, and its reasons."""
 
 from collections.abc import Sequence
-from itertools import chain
 from math import prod
 from typing import Any
 
@@ -21,7 +20,7 @@ from whyrl.methods.sentences import Wording, reason
 from whyrl.methods.shapley.coalitions import plan
 from whyrl.methods.shapley.mixing import Mixer
 
-MOST_MIXTURES = 2**22  # Whose scores are held at once.
+MOST_MIXTURES = 2**22  # Scores that are held at once.
 MOST_PLACES = 64  # That a reason lists for one part.
 SLIGHT = 0.05  # A part with less than this share of the largest effect is no reason.
 SLIGHT_IF_USUAL = 0.5  # The same, for a part that is as it is in most baselines: taking it out makes a rare state.
@@ -55,18 +54,13 @@ class Shapley:
         self.plan = plan(len(self.partition), len(self.baseline), samples, seed)
         self.whereabouts = _whereabouts(self.partition)
         self.wording = Wording("part" if parts is not None else _noun(request), _mention, _absence)
+        windowed = any(sensor.windowed for sensor in request.player.sensors.values())
+        self.chunk = 1 if windowed else min(64, max(1, MOST_MIXTURES // (len(self.plan) * request.player.actions.size)))
 
     def __call__(self, query: Query) -> Arrays:
-        windowed = any(sense.sensor.windowed for sense in query.senses)
-        size = 1 if windowed else max(1, MOST_MIXTURES // (len(self.plan) * query.graph.scores.size))
-        if len(query) > size:
-            first = query.part.start or 0
-            starts = range(first, first + len(query), size)
-            found = [self(Query(query.request, slice(n, min(n + size, first + len(query))))) for n in starts]
-            return {name: _joined([part[name] for part in found]) for name in found[0]}
         target = query.target(self.target)
         mixer = self._mixer(query, target.op)
-        worth = finite(target.amount(mixer.scores(self.plan).double()).cpu().numpy())
+        worth = finite(target.amount(mixer.scores(self.plan).cpu().numpy()))
         estimate = self.plan.estimate(worth, mixer.differs)
         arrays = {
             **query.maps(lambda sense: self._spread(estimate.values, sense)),
@@ -127,11 +121,6 @@ class Shapley:
             where["value"] = float(query.episode.states[name][state].flat[place])
             where["stand-in"] = float(self.baseline.episode.states[name][stand_in].flat[place])
         return Part(self.partition.names[part], float(effect), where)
-
-
-def _joined(pieces: list[Any]) -> Any:
-    """Arrays, or lists of reasons."""
-    return list(chain(*pieces)) if isinstance(pieces[0], list) else np.concatenate(pieces)
 
 
 def _whereabouts(parts: Partition) -> list[dict[str, Any]]:
