@@ -11,6 +11,7 @@ import whyrl
 from whyrl.objects.cast import Cast
 from whyrl.objects.clips import Projector
 from whyrl.objects.footage import Footage
+from whyrl.objects.names import read_names
 
 
 def advantage(q, action):
@@ -62,6 +63,35 @@ def test_kinds_take_the_users_names_and_reasons_are_stored(enduro, drive, result
     )
     renamed.save(tmp_path / "kept.npz")
     assert whyrl.Explanation.load(tmp_path / "kept.npz").reasons == renamed.reasons
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "red dot:ball;Ms. Pac-Man:her",
+        " Red  Dot : ball\r\nms. pac-man:her\r\n",
+        {"RED DOT": "ball ", "Ms. Pac-Man": "her"},
+    ],
+)
+def test_names_are_read_as_people_type_them(names):
+    assert read_names(names, ["red dot"], ["Ms. Pac-Man"]) == {"red dot": "ball", "Ms. Pac-Man": "her"}
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("car:rival, hills:horizon", "is not one kind and its name"),
+        ("car=rival", "is not one kind and its name"),
+        ("car:rival;car:other", "both 'rival' and 'other'"),
+        (["car"], "names must be a dict"),
+        ({"car": 3}, "names must be a dict"),
+        ({"car": "x" * 101}, "from 1 to 100"),
+        ("car:rival;" * 1001, "from 0 to 1,000"),
+    ],
+)
+def test_unclear_names_are_refused(names, message):
+    with pytest.raises(whyrl.WhyrlError, match=message):
+        read_names(names, ["car", "hills"])
 
 
 def test_one_step_is_explained_alone_or_against_its_episode(enduro, drive, result):
@@ -122,6 +152,12 @@ def test_a_sentence_says_colour_and_place():
     )
 
 
+def test_a_pale_thing_keeps_its_colour_and_a_long_baseline_is_sampled():
+    states = np.float32(1 - 0.3 * (lamps(2000)[:, [0, 0, 0]] == 1))  # A light grey square on white.
+    result = whyrl.explain(watcher(1, 1, 1), states[:2], "objects", baseline=states)
+    assert list(result.totals) == ["grey shape"]
+
+
 def test_parts_are_hidden_with_their_usual_look():
     parts = {"left": np.s_[:, :20], "right": np.s_[:, 20:]}
     result = whyrl.explain(watcher(1, 4, 2), lamps(), "objects", parts=parts)
@@ -161,8 +197,6 @@ def test_every_kind_of_action_is_checked_by_running_the_network(sensor, action):
     ("options", "message"),
     [
         ({"names": {"cars": "rival"}}, "Did you mean 'car'"),
-        ({"names": ["car"]}, "names must be a dict"),
-        ({"names": "car=rival"}, "names must be a dict"),
         ({"names": {"car": "x"}, "parts": [np.s_[:9]]}, "Name your own regions"),
     ],
 )

@@ -1,13 +1,13 @@
 """Sort things into kinds by their look, so that results add up over an episode."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from whyrl.core.errors import WhyrlError, unknown
 from whyrl.objects.known import DRIVING, KNOWN, Name
+from whyrl.objects.names import read_names
 from whyrl.objects.survey import BACKDROP, FIXED, READOUT
 from whyrl.objects.things import NOUNS, Form, Thing
 from whyrl.objects.words import COLOUR_WORDS, Box, Mention, colour_word, place, place_from
@@ -26,9 +26,9 @@ class Kinds:
         self._rules: dict[Hashable, Name | None] = {}
         strangers = [thing for thing in things if thing.role not in FIXED and self._rule(thing) is None]
         self._by_form = self._named(_families(strangers), strangers)
-        self._given: Mapping[str, str] = {}
+        self._given: dict[str, str] = {}  # So that `of` gives the kinds' own names at first.
         unmet = [f"{word} {noun}" for word in COLOUR_WORDS for noun in NOUNS] + [r.kind for r in KNOWN.get(game, ())]
-        self._given = checked_names(names, map(self.of, things), unmet)
+        self._given = read_names(names, map(self.of, things), unmet)
 
     def of(self, thing: Thing) -> str:
         """A user's name may be for the kind, or for the look by which a sentence calls it."""
@@ -49,9 +49,10 @@ class Kinds:
         noun = kind if rule or renamed else self._look(thing)
         where = place_from(box, player, driving=self.game in DRIVING) if player else place(box, self._size)
         name = rule.phrase if rule and not renamed else ""
+        if thing.role == READOUT and not (rule or renamed):
+            return Mention.of_fixed(f"the {noun}")  # A display is called after its place already.
         if thing.role in FIXED:
-            placed = thing.role == READOUT and not (rule or renamed)  # A display is called after its place already.
-            return Mention.of_fixed(name or (f"the {noun}" if placed else f"the {noun} {where}"))
+            return Mention.of_fixed(name or f"the {noun} {where}")
         if name:
             return Mention(name, f"where {name} is" if self.is_player(thing) else name, f"Without {name} in view")
         return Mention.of(noun, where)
@@ -108,22 +109,3 @@ def _families(things: list[Thing]) -> list[list[Form]]:
         head[form] = head.get(partner.get(form, form), form)
         families[head[form]].append(form)
     return list(families.values())
-
-
-def checked_names(names: Any, kinds: Iterable[str], unmet: Container[str] = ()) -> Mapping[str, str]:
-    """`unmet` are kinds that were not seen, but may turn up. The command gives text: "red dot:ball;red block:bat"."""
-    if names is None:
-        return {}
-    if isinstance(names, str):
-        pairs = (entry.partition(":") for entry in names.split(";") if entry.strip())
-        names = {kind.strip(): new.strip() for kind, _, new in pairs}
-    if not isinstance(names, Mapping) or not all(isinstance(new, str) and new.strip() for new in names.values()):
-        raise WhyrlError(
-            'names must be a dict from kinds to your names for them, such as {"white dot": "ball"}, '
-            'or text such as "white dot:ball;red block:bat".'
-        )
-    kinds = sorted(set(kinds))
-    for kind in names:
-        if kind not in kinds and kind not in unmet:
-            raise unknown("kind of object", kind, kinds)
-    return names

@@ -3,11 +3,13 @@
 Images are `(rows, columns, channels)`, in any units.
 """
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from whyrl.objects.changes import members_of
 from whyrl.objects.words import COLOUR_WORDS, colour_word
 
 NOTICEABLE = 0.04  # Of the range of values.
@@ -15,7 +17,8 @@ OTHER_SCENE = 0.25  # Two states that differ in this share of their pixels show 
 FEWEST = 3  # States that make a scene of their own.
 MOST_PIECES = 48
 CELLS = 4  # What differs over more than one cell's area is cut along a grid of this many cells each way.
-NOUNS = ("spot", "shape", "area")
+WIDEST_MEDIAN = 255  # Pixels. OpenCV's counts overflow beyond it.
+NOUNS, NOUN_SHARES = ("spot", "shape", "area"), (0.006, 0.04)  # Of the picture, between one noun and the next.
 KINDS = [f"{word} {noun}" for word in (*COLOUR_WORDS, "bright", "dark") for noun in NOUNS]
 
 
@@ -30,9 +33,10 @@ def median(states: np.ndarray) -> np.ndarray:
     return np.take_along_axis(states, middle[None, ..., None], 0)[0]
 
 
-def box_of(mask: np.ndarray) -> tuple[int, int, int, int]:
-    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    return top, left, top + height, left + width
+def box_of(places: np.ndarray, shape: tuple[int, ...]) -> tuple[int, int, int, int]:
+    """Round some flat places of a picture."""
+    rows, columns = np.divmod(places, shape[1])
+    return int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1
 
 
 class Backdrops:
@@ -40,6 +44,7 @@ class Backdrops:
 
     def __init__(self, states: np.ndarray) -> None:
         self._low, self._range = states.min(), float(np.ptp(states)) or 1.0
+        self._black, self._white = _extremes(states)
         self._usual, left = [], states
         while len(left) >= FEWEST:
             coarse = left[:, ::3, ::3]
@@ -61,7 +66,7 @@ class Backdrops:
         numbers = np.full(len(sizes), -1)
         numbers[kept] = range(len(kept))
         labels = numbers[labels]
-        return usual, labels, [self._piece(state, usual, labels == number) for number in range(len(kept))]
+        return usual, labels, [self._piece(state, usual, places) for places in members_of(labels, len(kept))]
 
     def _differs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         channels = np.moveaxis(np.abs(a - b) > NOTICEABLE * self._range, -1, 0)
@@ -74,14 +79,17 @@ class Backdrops:
         """
         usual = median(states)
         shades = np.rint(255 * (usual.mean(2) - self._low) / self._range).astype(np.uint8)
-        around = cv2.medianBlur(shades, min(shades.shape) // 16 * 2 + 3) / 255 * self._range + self._low
+        window = min(min(shades.shape) // 16 * 2 + 3, WIDEST_MEDIAN)
+        around = cv2.medianBlur(shades, window) / 255 * self._range + self._low
         outstanding = np.abs(states.mean(3) - around) > NOTICEABLE * self._range
-        count, labels = cv2.connectedComponents((np.abs(usual.mean(2) - around) > NOTICEABLE * self._range).view("u1"))
-        for label in range(1, count):
-            near = _grown(labels == label)
-            gone = outstanding[:, near].sum(1) <= 0.1 * (labels == label).sum()
+        stands_out = np.abs(usual.mean(2) - around) > NOTICEABLE * self._range
+        _, labels, sizes, _ = cv2.connectedComponentsWithStats(stands_out.astype(np.uint8))
+        for label, (left, top, width, height, area) in enumerate(sizes[1:].tolist(), 1):
+            box = np.s_[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1]
+            near = _grown(labels[box] == label)
+            gone = outstanding[:, *box][:, near].sum(1) <= 0.1 * area
             if gone.any():
-                usual[near] = median(states[gone][:, None, near])[0]
+                usual[box][near] = median(states[:, *box][gone][:, None, near])[0]
         return usual
 
     def _labels(self, differs: np.ndarray) -> np.ndarray:
@@ -93,15 +101,25 @@ class Backdrops:
         large[0] = False
         return np.where(large[labels], count + rows[:, None] * CELLS + columns, labels)
 
-    def _piece(self, state: np.ndarray, usual: np.ndarray, mask: np.ndarray) -> Piece:
-        pixels, behind = state[mask], usual[mask]
-        contrast = (pixels - behind).sum(1)
-        word = "bright" if contrast.sum() > 0 else "dark"
-        if state.shape[2] == 3:
-            colour = (pixels[np.abs(pixels - behind).sum(1).argmax()] - self._low) / self._range
+    def _piece(self, state: np.ndarray, usual: np.ndarray, places: np.ndarray) -> Piece:
+        rows, columns, channels = state.shape
+        pixels, behind = (image[np.divmod(places, columns)] for image in (state, usual))
+        word = "bright" if (pixels - behind).sum() > 0 else "dark"
+        if channels == 3:
+            colour = (pixels[np.abs(pixels - behind).sum(1).argmax()] - self._black) / (self._white - self._black)
             word = colour_word(*np.rint(255 * colour.clip(0, 1)).tolist())
-        share = len(pixels) / mask.size
-        return Piece(f"{word} {NOUNS[int(share > 0.006) + int(share > 0.04)]}", box_of(mask))
+        noun = NOUNS[bisect_left(NOUN_SHARES, len(places) / (rows * columns))]
+        return Piece(f"{word} {noun}", box_of(places, state.shape))
+
+
+def _extremes(states: np.ndarray) -> tuple[float, float]:
+    """Black and white, in the states' units. Stretching a pale scene to those would give things other colours."""
+    low, high = float(states.min()), float(states.max())
+    if low >= 0 and high <= 1.001:
+        return 0, 1
+    if low >= 0 and high <= 255 and not (states % 1).any():
+        return 0, 255
+    return low, max(high, low + 1e-6)  # Standardised by the user, in a way that cannot be known.
 
 
 def _grown(mask: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.reason import Part, Reason
-from whyrl.methods.baselines import read_baseline, usual_states
+from whyrl.methods.baselines import Baseline, read_baseline, sample, usual_states
 from whyrl.methods.deciding import Choice, Decision, Parts, choices_of, decide
 from whyrl.methods.objects.on_input import OnInput
 from whyrl.methods.objects.on_screens import OnScreens
@@ -28,7 +28,7 @@ class Objects:
 
     parts: your own regions, in place of the objects that are found.
     names: your names for kinds of objects, such as `{"white dot": "ball"}`.
-    baseline: the states that show what is usual. By default the episode's own; `seed` draws the sample of them.
+    baseline: the states that show what is usual. By default the episode's own. `seed` draws a sample of them.
     """
 
     def __init__(
@@ -102,8 +102,10 @@ def _finder(request: Request, parts: Any, names: Any, baseline: Any, seed: int) 
         if cast.kinds.game != footage.game:
             raise WhyrlError(f"baseline is an episode of {cast.kinds.game}. Give one of the same game, {episode.env}.")
         return OnScreens(footage, cast)
-    usual = usual_states(request, seed) if baseline is None else read_baseline(request, baseline)
-    return OnInput(request, usual, parts, names)
+    if baseline is None:
+        return OnInput(request, usual_states(request, seed), parts, names)
+    usual = sample(read_baseline(request, baseline).episode, seed)
+    return OnInput(request, Baseline.of(request.player, usual), parts, names)
 
 
 def _cast(footage: Footage, baseline: Any, names: Any) -> Cast | None:

@@ -10,8 +10,8 @@ from whyrl.graph.cells import to_cells
 from whyrl.methods.baselines import Baseline
 from whyrl.methods.query import Query, Request
 from whyrl.methods.regions import Partition, partition
-from whyrl.objects.changes import Changes, between, starts_of
-from whyrl.objects.kinds import checked_names
+from whyrl.objects.changes import Changes, between, members_of, starts_of
+from whyrl.objects.names import read_names
 from whyrl.objects.segments import KINDS, Backdrops, Piece, box_of, median
 from whyrl.objects.words import Mention, place
 
@@ -42,9 +42,9 @@ class OnInput:
 
         self.sprites: dict[str, np.ndarray] = {}
         self.noun = "part" if others else "object"
-        self._names = checked_names(names, KINDS)
+        self._names = read_names(names, KINDS)
         self._backdrops = {name: Backdrops(usual[name]) for name in segmented}
-        self._regions = [_region(regions, number) for number in range(len(regions))]
+        self._regions = _regions(regions)
         self._labels = {name: _as_cells(labels) for name, labels in regions.labels.items()}
         self._usual = {name: _usual(sensor, usual[name], self._labels[name]) for name, sensor in others.items()}
 
@@ -94,12 +94,15 @@ class _Scene:
         return self._found[number].mention, self._found[number].where
 
 
-def _region(regions: Partition, number: int) -> Found:
-    """A page points at it in the first sensor that has some of it."""
-    sensor = next(sensor for sensor, labels in regions.labels.items() if (labels == number).any())
-    name, mask = regions.names[number], regions.labels[sensor] == number
-    where = {"box": list(box_of(mask))} if mask.ndim == 2 else {"places": np.flatnonzero(mask).tolist()}
-    return Found(name, Mention.of_fixed(name), {"sensor": sensor, **where})
+def _regions(regions: Partition) -> list[Found]:
+    """A page points at each in the first sensor that has some of it."""
+    wheres: dict[int, dict[str, Any]] = {}
+    for sensor, labels in regions.labels.items():
+        for number, places in enumerate(members_of(labels, len(regions))):
+            if len(places) and number not in wheres:
+                where = {"box": list(box_of(places, labels.shape))} if labels.ndim == 2 else {"places": places.tolist()}
+                wheres[number] = {"sensor": sensor, **where}
+    return [Found(name, Mention.of_fixed(name), wheres[number]) for number, name in enumerate(regions.names)]
 
 
 def _as_cells(labels: np.ndarray) -> np.ndarray:
