@@ -162,6 +162,19 @@ def test_levels_that_differ_out_of_view_do_not_share_results(zelda, tmp_path):
     assert score(1) != score(12)
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"episodes": 10_000, "steps": 101}, "episodes times steps"),
+        ({"episodes": 10_000, "steps": 40}, "over the limit of 8,192 MiB"),
+        ({"workers": 1025}, "from 1 to 1,024"),
+    ],
+)
+def test_a_sweep_that_would_not_fit_is_refused(enduro, options, message):
+    with pytest.raises(whyrl.WhyrlError, match=message):
+        whyrl.evaluate(enduro, "gradient", "selectivity", **options)
+
+
 def test_checkpoints_share_their_states():
     agents = [whyrl.load(nn.Linear(4, 2), env="CartPole-v1") for _ in range(2)]
     report = whyrl.evaluate(agents, "gradient", "selectivity", steps=30, workers=1)

@@ -8,7 +8,8 @@ from gymnasium import spaces
 from torch import nn
 
 import whyrl
-from whyrl.answers.losing import Scoring
+from whyrl.answers.branching import replay_of
+from whyrl.answers.losing import Scoring, setbacks
 from whyrl.core.hindsight import Loss, losses_of, moments_of
 from whyrl.core.reason import Part, Reason
 
@@ -145,6 +146,23 @@ def test_it_says_so_when_time_runs_out(monkeypatch):
 )
 def test_an_end_is_a_failure_unless_it_pays_or_stops_a_cost(usual, failures, successes):
     assert [reward for reward in failures + successes if Scoring(usual, True).fails_with(reward)] == failures
+
+
+def test_a_search_goes_back_to_the_last_loss_that_is_as_bad():
+    class Rough(Road):
+        def step(self, action):
+            state, _, *rest = super().step(action)
+            return state, -float(self.time in (10, 20, 40)), *rest
+
+    agent = driver(lambda: Rough("life"))
+    replay = replay_of(agent, whyrl.record(agent, steps=75, greedy=True, frames=False), None)
+    assert [setback[:4] for setback in setbacks(replay, Scoring.of(replay.episode))] == [
+        ("point", 9, 0, 19),
+        ("point", 19, 10, 39),
+        ("life", 30, 0, 51),
+        ("point", 39, 31, 60),
+        ("point", 69, 60, 90),
+    ]
 
 
 def test_a_review_is_cut_and_stored_with_its_explanations(tmp_path):

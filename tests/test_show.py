@@ -174,6 +174,33 @@ def test_a_sheet_puts_methods_side_by_side(result, enduro, tmp_path):
         whyrl.save([result, whyrl.explain(Duel(), states())], tmp_path / "sheet.png")
 
 
+@pytest.mark.parametrize(
+    ("name", "count", "options", "message"),
+    [
+        ("a.html", 0, {}, "a list of one or more"),
+        ("a.html", 33, {}, "side by side must be a whole number from 1 to 32"),
+        ("a.png", 1, {"steps": 5}, "steps must be a list"),
+        ("a.pdf", 1, {"steps": [0] * 65}, "from 1 to 64"),
+        ("a.mp4", 1, {"steps": range(10**12)}, "from 1 to 100,000"),
+        ("a.png", 1, {"palette": None}, "Unknown palette"),
+    ],
+)
+def test_what_cannot_be_drawn_is_refused_and_leaves_no_file(result, tmp_path, name, count, options, message):
+    with pytest.raises(WhyrlError, match=message):
+        whyrl.save([result] * count, tmp_path / name, **options)
+    assert not any(tmp_path.iterdir())
+
+
+def test_overlays_and_tables_beyond_their_limits_are_refused(result, monkeypatch):
+    assert np.array_equal(result[:3].overlay()[2], result[:3].overlay(2))
+    monkeypatch.setattr("whyrl.show.MOST_OVERLAY_BYTES", 2**20)
+    with pytest.raises(WhyrlError, match="one step at a time"):
+        result.overlay()
+    table = whyrl.explain(nn.Sequential(nn.Flatten(), nn.Linear(2050, 2)), np.ones((1, 1025, 2)), "gradient")
+    with pytest.raises(WhyrlError, match="too long to draw"):
+        table.overlay(0)
+
+
 def test_archives_keep_everything_and_redraw_without_torch(result, zelda, tmp_path):
     design = whyrl.record(zelda, steps=9, criteria={"enemies": (1, 2)})
     for results in ([whyrl.explain(zelda, design, m) for m in ("argmax", "reward-based")], [result]):

@@ -10,8 +10,9 @@ from torch import nn
 from worlds import played
 
 import whyrl
-from whyrl.core.hindsight import MOVES
+from whyrl.core.hindsight import MOVES, Loss, with_hindsight
 from whyrl.show.panels import differences, panels_for
+from whyrl.show.summary import summary
 
 
 def rater(*ratings, name="rater"):
@@ -69,6 +70,14 @@ def test_lost_lives_and_ends_are_marked_and_each_game_counts_anew():
     assert (story.marks["life"], story.marks["end"]) == ([1], [3])
     assert story.running_totals.tolist() == [1, 2, 3, 4, 1, 2]
     assert ("Total in game 2", "1") in story.facts(4)
+
+
+def test_a_summary_gives_the_games_mean_and_the_losses_that_were_left_out():
+    episode = logged(7, lives=np.array([3, 2, 1, 3, 2, 2, 3]), ends=np.isin(range(7), [2, 5]))
+    episode = with_hindsight(episode, [Loss("life", 0, 1)], [])
+    lines = summary([whyrl.explain(rater(3, 2, 1), episode, "gradient")]).splitlines()
+    assert lines[1] == "Its 2 whole games scored 3 on average."
+    assert lines[-1].startswith("2 more lost lives were not looked into")
 
 
 def test_close_ratings_get_close_bars():

@@ -215,6 +215,11 @@ def test_our_sticky_actions_are_the_emulators(rng):
         assert np.array_equal(theirs.getRAM(), ours.getRAM())
 
 
+def test_start_actions_that_the_game_lacks_are_refused(enduro):
+    with pytest.raises(WhyrlError, match="actions run from 0 to 8"):
+        whyrl.record(replace(enduro, preprocessing=replace(enduro.preprocessing, start_actions=(9,))), steps=1)
+
+
 def test_a_stored_atari_slice_branches_in_a_fresh_emulator(enduro, drive, tmp_path):
     drive[40:].save(tmp_path / "drive.npz")
     kept.clear()

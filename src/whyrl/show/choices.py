@@ -57,7 +57,7 @@ class Choices:
         if "NOOP" in self.space.names:
             self.meaning += " Actions are named after the joystick: NOOP is no press, and FIRE is the button."
         if _any_same(explanation.episode.extras.get(MOVES)):
-            self.meaning += " Actions joined by = have the same result at this step."
+            self.meaning += " Actions joined by = were tried, and have the same result at this step. Others may too."
 
     def bars(self, step: int) -> list[Bar]:
         if isinstance(self.space, Continuous):

@@ -19,6 +19,7 @@ from whyrl.show.story import Story
 
 REAL_TEXT: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "whyrl"}
 SHEET_INCHES = 13
+SHADES = 255  # Of a colour bar.
 
 
 def plot(explanation: Explanation, step: int, ax: Any, palette: str) -> Any:
@@ -64,20 +65,27 @@ def _draw(panel: Panel, step: int, axes: Any) -> None:
         ax.set_title("\n".join(textwrap.fill(line, 42) for line in lines if line), size=9, parse_math=False)
         ax.tick_params(labelsize=8)
         for track, scale in enumerate(scales):
-            own = [layer for layer in adapter.layers if layer.track == track]
-            bar = ax.figure.colorbar(scale, ax=ax, fraction=0.05, pad=0.03, shrink=0.8, aspect=24)
-            names = [adapter.layer_name(layer, step) for layer in reversed(own)]
-            bar.set_label(" ←  → ".join(names), size=8, parse_math=False)
-            bar.ax.tick_params(labelsize=7)
-            bar.ax.set_facecolor(adapter.ground)
-            bar.outline.set_linewidth(0.4)
+            names = [adapter.layer_name(layer, step) for layer in reversed(adapter.layers) if layer.track == track]
+            _colour_bar(ax, scale, " ←  → ".join(names), adapter.ground)
+
+
+def _colour_bar(ax: Any, scale: ScalarMappable, label: str, ground: str) -> None:
+    """Its colours are one small image. For each bar of its own, Matplotlib would rasterise the whole sheet."""
+    bar = ax.figure.colorbar(scale, ax=ax, fraction=0.05, pad=0.03, shrink=0.8, aspect=24)
+    bar.solids.remove()
+    colours = scale.to_rgba(np.linspace(bar.vmax, bar.vmin, SHADES)[:, None])
+    bar.ax.imshow(colours, extent=(0, 1, bar.vmin, bar.vmax), aspect="auto", interpolation="none")
+    bar.set_label(label, size=8, parse_math=False)
+    bar.ax.tick_params(labelsize=7)
+    bar.ax.set_facecolor(ground)
+    bar.outline.set_linewidth(0.4)
 
 
 def _scale(adapter: Adapter, step: int, track: int) -> ScalarMappable:
     """The colours that pictures give to a track's values."""
     layers = [layer for layer in adapter.layers_at(step) if layer.track == track]
     top = layers[0].scale
-    values = np.linspace(-top if len(layers) > 1 else 0, top, 255)
+    values = np.linspace(-top if len(layers) > 1 else 0, top, SHADES)
     colours = []
     for value in values:
         layer = layers[0] if value >= 0 else layers[-1]

@@ -21,7 +21,7 @@ MOST_TOTALS = 8
 AT_STAKE = "More is at stake here than at most steps."
 MARKS = {  # What each mark on a timeline is called.
     "life": "lost a life",
-    "end": "game over",
+    "end": "end of a game",
     "random": "random move",
     "edit": "changed by hand",
 }
@@ -201,7 +201,7 @@ class Story:
     def moments_meaning(self) -> str:
         meaning = "The steps at which its choice mattered most. Press one to go there."
         if self.losses:
-            return f"{meaning} At a mistake, another action would have avoided a loss."
+            return f"{meaning} At a mistake, another action would have avoided a loss. {left_out(self.episode)}".strip()
         if self.played and LOSSES not in self.episode.extras and not self.episode.levels:
             return f"{meaning} Mistakes are not marked, because this run was not played again to find them."
         return meaning
@@ -247,6 +247,16 @@ def shares_of(result: Explanation) -> list[tuple[str, float]]:
         return shares
     rest = shares[MOST_TOTALS - 1 :]
     return [*shares[: MOST_TOTALS - 1], (f"{len(rest)} others", sum(share for _, share in rest))]
+
+
+def left_out(episode: Episode) -> str:
+    """A review looks into only the first few losses."""
+    if episode.lives is None or LOSSES not in episode.extras:
+        return ""
+    lost = np.flatnonzero(np.diff(episode.lives.astype(int)) < 0)
+    count = sum(not episode.extras[LOSSES][step] for step in lost)
+    lives = "1 more lost life was" if count == 1 else f"{count:,} more lost lives were"
+    return f"{lives} not looked into: whyrl.mistakes looks into all." if count else ""
 
 
 def told(loss: Loss) -> str:

@@ -14,10 +14,10 @@ const SHAPES = {
 };
 
 function timelineMarks() {
-  const stepsOf = (mistake) => about.moments.filter((moment) => moment.mistake === mistake).map((moment) => moment.step);
+  const stepsOf = (places, mistake) => places.filter((place) => place.mistake === mistake).map((place) => place.step);
   const moments = [
-    { kind: "moment", text: "key moment", steps: stepsOf(false) },
-    { kind: "mistake", text: "mistake", steps: stepsOf(true) },
+    { kind: "moment", text: "key moment", steps: stepsOf(about.moments, false) },
+    { kind: "mistake", text: "mistake", steps: stepsOf(about.places, true) },
   ];
   return [...about.marks, ...moments].filter((mark) => mark.steps.length);
 }
