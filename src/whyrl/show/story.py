@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from whyrl.core.episode import Episode
 from whyrl.core.explanation import Explanation
 from whyrl.core.hindsight import LOSSES, Loss, losses_of, moments_of
 from whyrl.core.phrases import phrase

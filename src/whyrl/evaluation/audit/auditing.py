@@ -12,6 +12,7 @@ from whyrl.agent.agent import Agent
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.files import PathLike
+from whyrl.core.sensor import sees_images
 from whyrl.evaluation import sweep
 from whyrl.evaluation.audit.findings import NOTHING, Findings
 from whyrl.evaluation.audit.games import Games, play
@@ -105,8 +106,7 @@ class _Subject:
 
     def affordable(self, steps: int | None, episodes: int | None) -> tuple[int, int]:
         """The user's own numbers, and defaults for the others."""
-        sees_images = any(sensor.fine_grained for sensor in self.usual.sensors.values())
-        budget = IMAGE_BUDGET if sees_images else OTHER_BUDGET
+        budget = IMAGE_BUDGET if sees_images(self.usual.sensors) else OTHER_BUDGET
         while budget * self.pace > MOST_SECONDS:
             budget //= 2
         budget //= len(self.veils) + 1

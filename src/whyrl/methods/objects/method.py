@@ -8,6 +8,7 @@ import numpy as np
 
 from whyrl.core.errors import WhyrlError, whole_number
 from whyrl.core.reason import Part, Reason
+from whyrl.core.sensor import sees_images
 from whyrl.methods.baselines import Baseline, read_baseline, sample, usual_states
 from whyrl.methods.deciding import Choice, Decision, Parts, choices_of, decide
 from whyrl.methods.objects.on_input import OnInput
@@ -91,9 +92,9 @@ class Objects:
 
 
 def _finder(request: Request, parts: Any, names: Any, baseline: Any, seed: int) -> Finder:
-    episode, sensors = request.episode, request.player.sensors.values()
-    if not any(sensor.fine_grained for sensor in sensors):
-        units = next(iter(sensors)).unit
+    episode, sensors = request.episode, request.player.sensors
+    if not sees_images(sensors):
+        units = next(iter(sensors.values())).unit
         raise WhyrlError(f'"objects" finds things in images, and these states are made of {units}s. Use "shapley".')
     if parts is not None and names is not None:
         raise WhyrlError("names= is for the objects that are found. Name your own regions with parts={name: region}.")
