@@ -217,6 +217,13 @@ def test_only_a_target_copy_is_passed_over():
         whyrl.load({"golden": first.state_dict(), "latest": second.state_dict()}, model=nn.Linear(2, 2))
 
 
+def test_a_module_that_a_function_returns_is_left_as_it_was(tmp_path):
+    mine = nn.Linear(2, 2)
+    torch.save(nn.Linear(2, 2).state_dict(), tmp_path / "a.pt")
+    agent = whyrl.load(tmp_path / "a.pt", model=lambda: mine)
+    assert (mine.training, torch.equal(agent.network.weight, mine.weight)) == (True, False)
+
+
 def test_a_zip_is_found_by_the_name_that_it_was_saved_under(shared, tmp_path):
     (tmp_path / "ppo_cartpole.zip").symlink_to(shared / "agents/sb3-imitation/model.zip")
     assert whyrl.load(tmp_path / "ppo_cartpole").actions.size == 2

@@ -1,5 +1,6 @@
 """Each exporter's files give what onnxruntime gives, or the library that they came from."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -140,7 +141,8 @@ def test_gradients_are_those_of_the_module_that_was_exported(tmp_path):
     module = nn.Sequential(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.ELU(), nn.MaxPool2d(2), nn.Flatten())
     module, x = module.append(nn.Linear(27, 4)), states(3, (2, 8, 8))
     path = exported(tmp_path, module, (torch.tensor(x[:1]),))
-    close(whyrl.explain(path, x, "gradient").maps, whyrl.explain(module, x, "gradient").maps)
+    copied = pickle.loads(pickle.dumps(whyrl.load(path)))  # As a worker gets it.
+    close(whyrl.explain(copied, x, "gradient").maps, whyrl.explain(module, x, "gradient").maps)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from torch import nn
 
 from whyrl.actions import MultiDiscrete
 from whyrl.agent.agent import Agent
-from whyrl.agent.snapshot import snapshot
+from whyrl.agent.snapshot import settled, snapshot
 from whyrl.core.batches import ONLY
 from whyrl.core.errors import WhyrlError, positive_number, unknown, whole_number
 from whyrl.core.files import printable, reading
@@ -85,7 +85,9 @@ def load(
     agent = _with_feature_names(agent)
     if not agent.sensors and (view := view_of(agent.env)):
         agent = replace(agent, sensors={ONLY: Tiles.of(view)})
-    return replace(agent, network=snapshot(agent.network).to(device), device=device)
+    from_file = isinstance(source, str | os.PathLike)  # Then no one else holds its network.
+    network = settled(agent.network, check=False) if from_file else snapshot(agent.network)
+    return replace(agent, network=network.to(device), device=device)
 
 
 def as_agent(source: Any) -> Agent:
@@ -172,7 +174,7 @@ def _from_file(path: Path, options: Options, source: str | os.PathLike[str]) -> 
         name = path.name
     with reading(path, "a checkpoint", MAX_BYTES):
         agent = formats.read(path, options)
-        agent = replace(agent, network=snapshot(agent.network), name=printable(name))
+        agent = replace(agent, network=settled(agent.network), name=printable(name))
         _try_out(agent)
     return zoo.with_companions(agent, path, statistics=options.normalization is None) if is_sb3(agent) else agent
 

@@ -42,8 +42,6 @@ class AsVector(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def build(options: Options) -> nn.Module:
     """A module of our own from a module, a class or "file.py:Name"."""
-    if isinstance(options.model, nn.Module):
-        return snapshot(options.model, check=False)
     make = _maker(options.model)
     needed = _required(make)
     if not needed:
@@ -63,8 +61,6 @@ def build(options: Options) -> nn.Module:
 
 def build_extractor(model: Any, space: Any, settings: Any) -> nn.Module:
     """A Stable-Baselines3 features extractor, called as its policy called it."""
-    if isinstance(model, nn.Module):
-        return snapshot(model, check=False)
     make = _maker(model)
     if not inspect.signature(make).parameters:
         return _made(make, model)
@@ -79,7 +75,7 @@ def build_extractor(model: Any, space: Any, settings: Any) -> nn.Module:
 def _maker(model: Any) -> Any:
     make = find(model, "model") if isinstance(model, str) else model
     if isinstance(make, nn.Module):
-        return lambda: snapshot(make, check=False)
+        return lambda: make
     if not callable(make):
         raise WhyrlError(f"The model is a {type(make).__name__}. Give a module, its class, or FILE.py:Class.")
     return make
@@ -99,7 +95,7 @@ def _made(make: Any, model: Any, /, *arguments: Any, **settings: Any) -> nn.Modu
         module = make(*arguments, **settings)
     if not isinstance(module, nn.Module):
         raise WhyrlError(f"{_shown(model)} returned a {type(module).__name__}, not a torch.nn.Module.")
-    return module
+    return snapshot(module, check=False)  # The user may still hold it.
 
 
 def fit(options: Options, checkpoint: Any) -> Agent:
@@ -127,10 +123,6 @@ def _faults(weights: Weights, needed: Weights) -> str:
     extra = {k: v for k, v in weights.items() if k not in needed}
     sized = [k for k in weights if k in needed and not nn.parameter.is_lazy(needed[k])]
     other = [k for k in sized if weights[k].shape != needed[k].shape]
-    parts = [
-        f"{k} is {tuple(weights[k].shape)} in the file and {tuple(needed[k].shape)} in the class." for k in other[:3]
-    ]
-    parts += [
-        f"Only {where} has {summary(keys, 4)}." for where, keys in (("the class", missing), ("the file", extra)) if keys
-    ]
-    return " ".join(parts)
+    shapes = [f"{k} is {tuple(weights[k].shape)} in the file and {tuple(needed[k].shape)} in the class." for k in other]
+    unmatched = {"the class": missing, "the file": extra}
+    return " ".join(shapes[:3] + [f"Only {where} has {summary(keys, 4)}." for where, keys in unmatched.items() if keys])
