@@ -28,7 +28,6 @@ class Blueprint:
     takes_bytes: bool = False  # It is known to take images from 0 to 255.
     memory: int = 0  # How many numbers it carries from step to step. They start at zero.
     masked: bool = False  # It was trained with action masks, and means nothing without them.
-    assumed: str = ""  # What its file does not show and its loader took for granted, as a note for the user.
     device: str = "cpu"
     env: Any = None  # A name, an environment or a factory.
     wrappers: tuple[Any, ...] = ()  # What its training put around `env`, innermost first. Play does so again.

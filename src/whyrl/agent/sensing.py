@@ -68,17 +68,16 @@ def sensed(agent: Blueprint, episode: Episode, from_env: dict[str, Sensor]) -> E
 
 
 def with_assumptions(agent: Blueprint, episode: Episode) -> Episode:
-    """With notes that say what is taken for granted. Bare states do not show which wrappers they have been through."""
-    notes = [agent.assumed] if agent.assumed else []
+    """With a note of what is taken for granted: bare states do not show which wrappers they have been through."""
     unknown = [wrapper.name for wrapper in agent.wrappers if isinstance(wrapper, Unknown)]
-    if unknown and not episode.env:
-        notes.append(
-            f"The agent was trained under {unknown[0]}, which whyrl cannot rebuild. These states are taken to have "
-            "been through it already. If they have not, the explanations mislead."
-        )
-    if not notes:
+    if not unknown or episode.env:
         return episode
-    return episode.changed(origin=episode.origin | {"notes": [*dict.fromkeys(episode.origin.get("notes", []) + notes)]})
+    note = (
+        f"The agent was trained under {unknown[0]}, which whyrl cannot rebuild. These states are taken to have "
+        "been through it already. If they have not, the explanations mislead."
+    )
+    notes = episode.origin.get("notes", [])
+    return episode if note in notes else episode.changed(origin=episode.origin | {"notes": [*notes, note]})
 
 
 def _check_order(agent: Blueprint, names: list[str], own: tuple[str, ...]) -> None:
