@@ -1,6 +1,7 @@
 """An Atari game with its preprocessing, for play and for training alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
@@ -45,7 +46,7 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._screens = np.zeros((2, *self.ale.getScreenDims()), np.uint8)
         self._palette, self._unseen = np.zeros((COLOURS, 3), np.uint8), np.ones(COLOURS, np.uint8)
         self._stack = np.zeros((preprocessing.stack, SIZE, SIZE), np.uint8)
-        self._last_input = b"", self._stack[0]  # The screens that were last preprocessed, and the result.
+        self._blind = False
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Box(0, 255, self._stack.shape, np.uint8)
 
@@ -92,6 +93,15 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
         self._sticky = copy(sticky)
         return self._stack
 
+    @contextmanager
+    def blind(self) -> Iterator[None]:
+        """Steps are quicker, and give true raw screens but no true observations. Restore an earlier snapshot after."""
+        self._blind = True
+        try:
+            yield
+        finally:
+            self._blind = False
+
     def extras(self) -> dict[str, bytes]:
         """The raw screens behind the stack, for a recorder."""
         return {SCREENS: b"".join(frame.packed for frame in self.frames)}
@@ -122,13 +132,12 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     def _grab(self, slot: int) -> None:
         screen = self._screens[slot]
         self.ale.getScreen(screen)
-        if cv2.countNonZero(cv2.LUT(screen, self._unseen)):  # The emulator does not tell its palette.
+        if not self._blind and cv2.countNonZero(
+            cv2.LUT(screen, self._unseen)
+        ):  # The emulator does not tell its palette.
             self._palette[screen], self._unseen[screen] = self.ale.getScreenRGB(), 0
 
     def _frame(self) -> np.ndarray:
-        """Actions that are tried from one snapshot mostly give the same screens, which are preprocessed once."""
-        frame, shown = Frame(self._screens[::-1].copy(), self._palette), self._screens.tobytes()
+        frame = Frame(self._screens[::-1].copy(), self._palette)
         self.frames = (*self.frames, frame)[-self.preprocessing.stack :]
-        if shown != self._last_input[0]:
-            self._last_input = shown, frame.preprocessed(self.preprocessing.pipeline)
-        return self._last_input[1]
+        return self._stack[-1] if self._blind else frame.preprocessed(self.preprocessing.pipeline)

@@ -1,5 +1,7 @@
 """Whether two actions lead to the same state, found by playing each and then the episode's own next actions."""
 
+from collections.abc import Hashable
+from contextlib import nullcontext
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ MOST_KEPT = 128  # Traces, and states of the episode.
 
 
 class _After(NamedTuple):
-    shown: int  # A hash of the observation, the masks, and whether the game ended.
+    shown: Hashable  # Whether the game ended, and the observation with its masks or the raw screens behind it.
     reward: float
     last: bool  # Play cannot go on.
     hidden: bytes | None = None  # From an emulator: the rest of the state,
@@ -53,7 +55,7 @@ class Traces:
                 trace.append(reached._replace(reward=self.replay.episode.rewards[step + depth]))
             else:
                 start = trace[-1] if trace else self._before(self.emulator, step)
-                trace.append(_played_from(self.emulator, start.mark, actions[depth:], twin))
+                trace.append(self._played_from(self.emulator, start.mark, actions[depth:], twin))
         return trace[depth]
 
     def _replayed(self, step: int, actions: list[int]) -> list[_After]:
@@ -61,7 +63,7 @@ class Traces:
         trace, before, start = list[_After](), self.replay.replayed, monotonic()
         with self.replay.at(step) as game:
             while len(trace) < LAG and not (trace and trace[-1].last):
-                trace.append(_played(game, actions[len(trace) :]))
+                trace.append(self._played(game, actions[len(trace) :]))
         self.steps += self.replay.replayed - before + len(trace)
         self.seconds += monotonic() - start
         return trace
@@ -75,35 +77,34 @@ class Traces:
     def _before(self, emulator: Emulator, step: int) -> _After:
         if step not in self._recorded:
             with self.replay.at(step) as game:
-                seen = _seen(game, 0.0, [], ended=False)
+                seen = self._seen(game, 0.0, [], ended=False)
                 self._recorded[step] = seen._replace(hidden=emulator.hidden_state(), mark=emulator.mark())
         return self._recorded[step]
+
+    def _played_from(self, emulator: Emulator, start: Any, actions: list[int], twin: _After | None) -> _After:
+        """A state that equals the `twin` shares its snapshot."""
+        with emulator.lock, emulator.env.blind() if self.replay.own_game else nullcontext():
+            emulator.restore(start)
+            after, hidden = self._played(emulator.world, actions), emulator.hidden_state()
+            if twin and (twin.shown, twin.hidden) == (after.shown, hidden):
+                return twin._replace(reward=after.reward)
+            return after._replace(hidden=hidden, mark=emulator.mark())
+
+    def _played(self, game: Game, actions: list[int]) -> _After:
+        """After the first of the actions."""
+        (reward,), _, (going,) = game.step(np.array(actions[:1]))
+        return self._seen(game, reward, actions[1:2], ended=not going)
+
+    def _seen(self, game: Game, reward: float, following: list[int], *, ended: bool) -> _After:
+        """Play goes on only if the `following` action is allowed."""
+        if self.emulator and self.replay.own_game:
+            return _After((ended, self.emulator.env.frames[-1].screens.tobytes()), reward, ended)
+        sight = game.observe()
+        arrays = [*sight.states.values(), *([] if sight.masks is None else [sight.masks])]
+        stuck = sight.masks is not None and not sight.masks[0, following].all()
+        return _After(hash((ended, *(array.tobytes() for array in arrays))), reward, ended or stuck)
 
 
 def _forget_oldest(kept: dict[Any, Any]) -> None:
     while len(kept) > MOST_KEPT:
         del kept[next(iter(kept))]
-
-
-def _played_from(emulator: Emulator, start: Any, actions: list[int], twin: _After | None) -> _After:
-    """A state that equals the `twin` shares its snapshot."""
-    with emulator.lock:
-        emulator.restore(start)
-        after = _played(emulator.world, actions)._replace(hidden=emulator.hidden_state())
-        if twin and (twin.shown, twin.hidden) == (after.shown, after.hidden):
-            return after._replace(mark=twin.mark)
-        return after._replace(mark=emulator.mark())
-
-
-def _played(game: Game, actions: list[int]) -> _After:
-    """After the first of the actions."""
-    (reward,), _, (going,) = game.step(np.array(actions[:1]))
-    return _seen(game, reward, actions[1:2], ended=not going)
-
-
-def _seen(game: Game, reward: float, following: list[int], *, ended: bool) -> _After:
-    """Play goes on only if the `following` action is allowed."""
-    sight = game.observe()
-    arrays = [*sight.states.values(), *([] if sight.masks is None else [sight.masks])]
-    stuck = sight.masks is not None and not sight.masks[0, following].all()
-    return _After(hash((ended, *(array.tobytes() for array in arrays))), reward, ended or stuck)
