@@ -191,6 +191,12 @@ def test_at_its_own_task_an_agent_may_dawdle_while_it_can_still_change_something
     assert len(episode) == steps
 
 
+def test_a_search_that_runs_out_of_time_on_a_large_level_is_not_given_as_the_cause(monkeypatch):
+    monkeypatch.setattr("whyrl.levels.search.SECONDS", 0)
+    outcome = whyrl.record("zelda", size=(32, 32), change_percentage=0).outcome
+    assert outcome.endswith("It was trained on 7x11 levels, and this one is 32x32.")
+
+
 def test_a_fault_that_is_itself_locked_is_named():
     level = whyrl.Level("zelda", whyrl.Level.parse(FINISHED, "zelda").tiles, (0, 0))
     level.tiles[6, 7] = 5

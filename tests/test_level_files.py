@@ -35,6 +35,7 @@ def joined(rows, mark=","):
         "\n".join(f"    {' '.join(row)}" for row in GRID.split()),
         "\n".join(["#" * 13, *(f"#{row}#" for row in GRID.replace(".", " ").split("\n")), "#" * 13]),
         joined(IDS, ""),
+        f"```csv\n{joined(IDS)}\n```\n",
         "My level 01\n" + GRID,
         joined(IDS, " "),
         "sep=;\n" + joined(IDS, ";") + "\n;;;;\n",

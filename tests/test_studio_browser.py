@@ -177,6 +177,14 @@ def test_the_level_comes_along_when_the_studio_starts_with_another_agent(studio)
     assert (studio.input_value("#agent"), tiles(studio)[2][2]) == ("zelda", 1)
 
 
+def test_a_level_outlives_a_run_that_the_browser_has_no_room_for(studio):
+    studio.evaluate("work.advance({ ...work.entry, words: 'x'.repeat(6e6) })")
+    studio.evaluate("work.advance({ tiles: withTile(work.entry.tiles, 2, 3, 1), position: null }), update()")
+    studio.reload()
+    ready(studio)
+    assert (tiles(studio)[2][3], studio.evaluate("work.now.run.length")) == (1, 1)
+
+
 def test_two_tabs_share_one_work(studio, address):
     other = studio.context.new_page()
     other.goto(address)

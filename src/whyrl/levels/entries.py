@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -99,7 +100,7 @@ def check_name(what: str, value: Any) -> str:
 @lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """What names are compared by, since editors spell "dark wall" as Dark_wall or DarkWall."""
-    return re.sub(r"[\s_-]", "", name).lower()
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).lower()
 
 
 def nearest(word: str, known: Sequence[str]) -> str:

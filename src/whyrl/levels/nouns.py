@@ -2,7 +2,10 @@
 
 import re
 
-STUFF = ("dirt", "grass", "ground", "ice", "lava", "mud", "sand", "snow", "water")  # These are not counted.
+STUFF = (  # These are not counted.
+    *("acid", "dirt", "fog", "glass", "gold", "grass", "gravel", "ground", "ice", "lava"),
+    *("moss", "mud", "oil", "poison", "rubble", "sand", "smoke", "snow", "water", "wood"),
+)
 ENDINGS = {  # The first that fits decides.
     r"([^aeiou])y$": r"\1ies",
     r"(s|x|z|ch|sh|hero|tato|cano)$": r"\1es",

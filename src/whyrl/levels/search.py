@@ -26,6 +26,7 @@ SECONDS = 0.3  # Of CPU time for each level asked for. Mostly it is a solver on 
 PERSISTENCE = 3  # It takes this many times as long before it comes back with nothing.
 USUAL_COUNT, USUAL_CELLS = 3, 16 * 20  # Asking for more, or on a larger level, gets more effort and time in proportion,
 MOST_SHARES = 100  # up to this many levels' worth.
+THOROUGH = 1000  # On a level of more cells than this, finding nothing may only mean that there was too much to mend.
 SPARE = 3  # Descents for each level asked for, of which the nearest results are kept,
 PLENTY = 0.6  # as long as this share of the effort is left.
 MOST_TRIES = 60  # Descents for each level asked for, where they keep failing or ending in the same place.

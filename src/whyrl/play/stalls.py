@@ -12,7 +12,7 @@ from whyrl.levels.level import Level
 from whyrl.levels.locks import cells_of
 from whyrl.levels.representation import Representation
 from whyrl.levels.scope import Scope
-from whyrl.levels.search import Search
+from whyrl.levels.search import THOROUGH, Search
 from whyrl.levels.words import abridged, clause, tile_text
 from whyrl.play.foresight import Foresight
 from whyrl.sensors import Tiles
@@ -82,7 +82,7 @@ def scope_of(agent: Blueprint, view: Representation) -> Scope:
 
 def _obstacles(view: Representation, level: Level) -> list[str]:
     """What would stop any agent, as far as search can tell."""
-    if Search(level.tiles, view.rules, view.locks).first() is not None:
+    if level.tiles.size > THOROUGH or Search(level.tiles, view.rules, view.locks).first() is not None:
         return []
     unlocked = Search(level.tiles, view.rules, np.zeros_like(view.locks)).first() if view.locked else None
     if unlocked is None:

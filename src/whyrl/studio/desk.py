@@ -8,6 +8,7 @@ import numpy as np
 
 from whyrl.levels.files.found import MAX_BYTES
 from whyrl.levels.game import MAX_SIDE, check_size
+from whyrl.levels.search import THOROUGH
 from whyrl.show.pages import LOOK, tile_art
 from whyrl.studio import answers, transfer, words
 from whyrl.studio.catalogue import Catalogue, edition, view_of
@@ -15,6 +16,13 @@ from whyrl.studio.draft import MAPS, Data, Draft, own_brief
 from whyrl.studio.export import MOST_TILES, export
 
 Answer = Callable[[Data], Data]
+LIMITS = {
+    "steps": answers.MOST_STEPS,
+    "side": MAX_SIDE,
+    "bytes": MAX_BYTES,
+    "exported": MOST_TILES,
+    "searched": THOROUGH,
+}
 
 
 class Desk:
@@ -58,7 +66,7 @@ class Desk:
                 for name in (MAPS if agent else ["reward-based"])
             ],
             "training": file and shlex.join(["whyrl", "train", str(file), "-o", f"{file.stem}.safetensors"]),
-            "limits": {"steps": answers.MOST_STEPS, "side": MAX_SIDE, "bytes": MAX_BYTES, "exported": MOST_TILES},
+            "limits": LIMITS,
         }
 
     def random(self, data: Data) -> Data:

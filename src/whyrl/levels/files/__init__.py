@@ -23,6 +23,7 @@ MAX_LINE = 100_000  # Far beyond the widest level, and within what the csv modul
 SUFFIXES = (".txt", ".csv", ".json", ".tmx", ".tmj")
 NOT_WRITTEN = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".xlsx", ".xls", ".ldtk")  # Text would break these.
 SIZE_LINE = re.compile(r"\W*whyrl level of (\d{1,3})x(\d{1,3})\W*")
+FENCED = re.compile(r"```\w*\n(.*\n)```", re.DOTALL)  # As it is copied from a chat or from Markdown.
 OTHER_FILES = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook, such as .xlsx, or another packed file. Save the sheet as CSV UTF-8",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0\0\0\0|RIFF.{4}WEBP|II\*\0|MM\0\*": (
@@ -67,6 +68,8 @@ def text_of(data: bytes) -> str:
 def parse(text: str, request: Request) -> Reading:
     check_size("it", len(text), MAX_BYTES)
     text = text.removeprefix("\ufeff")
+    if fenced := FENCED.fullmatch(text.strip()):
+        text = fenced[1]
     if re.match(r"\s*<(\?xml|!--|!DOCTYPE|[a-z]{3,}[\s>])", text):
         return tiled.read(tmx.parse(text), request)
     if re.match(r"\s*[{\[]", text) and not _is_all_symbols(text, request):

@@ -149,6 +149,7 @@ function drawDot(context, y, x, radius, colour) {
 function drawBadge(context, y, x, colour, path) {
   context.save();
   context.transform(0.36, 0, 0, 0.36, x, y + 0.02);
+  drawDot(context, 0.5, 0.5, 0.58, "#fff"); // A designer's tile may have the very same colour.
   drawDot(context, 0.5, 0.5, 0.5, colour);
   Object.assign(context, { fillStyle: "#fff" }).fill(new Path2D(path), "evenodd");
   context.restore();

@@ -74,7 +74,7 @@ function statusOf(finished) {
   if (ending?.outcome && ending.now === work.now) return [ending.outcome, "stuck"];
   if (at < run.length - 1) return ["You are looking back. Paint or step from here to branch; Undo brings the old run back.", "soft"];
   if (finished) return ["This level meets every criterion.", "done"];
-  if (work.entry.words) return [`Last move: ${work.entry.words}.`, "soft"];
+  if (work.entry.words) return [`The agent's last move: ${work.entry.words}.`, "soft"];
   return [choice.agent ? "Paint tiles, or let the agent work on the level." : "Paint tiles, or ask for suggestions.", "soft"];
 }
 

@@ -241,10 +241,13 @@ async function start() {
   });
   $("error").onclick = () => ($("error").hidden = true);
   watchForRestart(() => location.reload());
-  choices = await post("choices");
+  choices = await post("choices").catch((error) => {
+    throw new Error(`${error.message} When that is mended, reload this page.`);
+  });
   const { game, agent } = firstChoice();
   await choose(game, agent);
   for (const connect of [connectBoard, connectTransport, connectSuggestions, connectFiles, connectControls, followOtherTabs]) connect();
+  document.body.classList.remove("starting");
   await update();
 }
 

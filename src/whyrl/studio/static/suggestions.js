@@ -66,6 +66,7 @@ function showSuggestions() {
 function offerText(levels) {
   if (!offers) return "";
   if (levels.length) return offeredChanges().length ? "Click a green tile on the board to take just that change." : "Pick one to see it on the board.";
+  if (work.size[0] * work.size[1] > setup.limits.searched) return "The search found no finished level. On a level this large, mend most of the faults first.";
   const remedy = work.now.locks.length ? "Unlock some tiles, loosen the criteria" : "Loosen the criteria";
   return `The search found no finished level. ${remedy} or make the level larger.`;
 }

@@ -43,24 +43,37 @@ class Work {
     return { version: 2, names, boards: saved.entries.map((entry) => entry.tiles), entries, ...history, view: { map, greedy } };
   }
 
-  /** Snapshots share most of their entries, and entries their tiles, so each is stored once and named by its number. */
+  /** Where the browser has too little room, the oldest undos go. Failing that, a reload keeps only the level, without its run. */
   store() {
     if ([this.now, this.done, this.undone].every((part, i) => part === this.stored[i])) return;
+    let { done } = this;
+    let fits = this.write(this);
+    while (!fits && done.length) {
+      done = done.slice(Math.ceil(done.length / 2));
+      fits = this.write({ ...this, done });
+    }
+    if (fits) this.done = done;
+    else if (!this.write({ now: { ...this.now, run: [this.entry], at: 0 }, done: [], undone: [] })) {
+      throw new Error("The browser has no room to keep this level. Save it before you reload.");
+    }
+    this.stored = [this.now, this.done, this.undone];
+  }
+
+  /** Snapshots share most of their entries, and entries their tiles, so each is stored once and named by its number. */
+  write({ now, done, undone }) {
     const [entries, boards] = [new Map(), new Map()];
     const numbered = (map, thing) => map.get(thing) ?? map.set(thing, map.size).size - 1;
     const brief = (snapshot) => ({ ...snapshot, run: snapshot.run.map((entry) => numbered(entries, entry)) });
-    const saved = { version: Work.VERSION, names: this.names, now: brief(this.now), done: this.done.map(brief), undone: this.undone.map(brief) };
+    const saved = { version: Work.VERSION, names: this.names, now: brief(now), done: done.map(brief), undone: undone.map(brief) };
     saved.entries = [...entries.keys()].map((entry) => ({ ...entry, tiles: numbered(boards, entry.tiles) }));
     const text = JSON.stringify({ ...saved, boards: [...boards.keys()] });
     try {
       localStorage.setItem(this.key, text);
     } catch {
-      if (!this.done.length) throw new Error("This run is too big for the browser to keep. Save the level before you reload.");
-      this.done = this.done.slice(Math.ceil(this.done.length / 2));
-      return this.store();
+      return false;
     }
     this.text = text;
-    this.stored = [this.now, this.done, this.undone];
+    return true;
   }
 
   get entry() {
