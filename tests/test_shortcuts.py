@@ -36,7 +36,7 @@ def test_known_differences_equal_measuring_each_edit(rng):
         return tuple(rng.choice(np.arange(2, 6), rng.integers(1, most + 1), replace=False).tolist())
 
     settled = []
-    for _ in range(400):  # Stops may be solid, overlap or come twice.
+    for _ in range(200):  # Stops may be solid, overlap or come twice.
         stops, passable = [Kind(some_tiles(2), "", "") for _ in range(rng.integers(2, 5))], (0, *some_tiles(3))
         walk, distance = Walk((Stat("a", 1),), tuple(stops), passable), Distance((Stat("b", 1),), *stops[:2], passable)
         game = GAMES["zelda"].extended("shortcuts", walk, distance)

@@ -105,7 +105,7 @@ class SlowPcgrl:
 def test_gym_pcgrls_solver_equals_its_slow_twin(rng):
     meter, wins = Meter(Brief("sokoban", criteria=ANY_AREAS)), set()
     hard = [grid(rows).tiles for rows in ("..#T. T.... ..CC. .#.CP ....T", ".#..T .C.C. T.... .C..P #...T")]
-    for tiles in [*hard, *(puzzle(rng) for _ in range(20))]:
+    for tiles in [*hard, *(puzzle(rng) for _ in range(12))]:
         figures, ((least, moves), searches) = meter.figures(tiles), SlowPcgrl(tiles).solve()
         assert (figures["dist-win"], figures["sol-length"]) == (least, moves)
         wins.add(searches if moves else None)

@@ -45,7 +45,7 @@ class Level:
         if tiles.ndim != 2 or tiles.dtype.kind not in "biuf":
             raise WhyrlError(f"tiles must be rows of tile ids, not {tiles.dtype} of shape {tiles.shape}.")
         check_size(tiles.shape)
-        surely_fine = tiles.dtype.kind != "f" and tiles.min() >= 0 and tiles.max() < count
+        surely_fine = tiles.dtype.kind != "f" and tiles.min() >= 0 and tiles.max() < count  # Far quicker than isin.
         if not surely_fine and len(strange := np.argwhere(~np.isin(tiles, range(count)))):
             row, column = strange[0]
             raise WhyrlError(

@@ -96,6 +96,7 @@ def design(
     locks: Any = None,
     **settings: Any,
 ) -> Episode:
+    """`record` for a level agent. `settings` are those of `LevelEnv`, and need a `source` that is not made yet."""
     view = designs_levels(agent, source)
     assert view is not None
     if isinstance(source, str | OwnEnv):
@@ -110,13 +111,15 @@ def design(
         habit = Habit.of(player.actions, seed, greedy, epsilon)
         if habit.greedy and not habit.epsilon:
             world.watch_for_loops()
-        start = level and [level.tiles.tolist(), level.position]
+        start = None if level is None else [level.tiles.tolist(), level.position]
         set_up = {"start": start, "change_percentage": world.inner.boards.change_percentage}
         origin = {**first.origin, "agent": agent.name, "design": set_up, **habit.settings()}
         first = first.changed(seed=seed, origin=origin)
         episode = collect(first, track(islice(rollout(player, world, habit), limit), "Designing"))
-    outcome = world.outcome or (FULL if limit == room else STOPPED).format(limit)
-    if world.outcome not in ("", FINISHED, LOCKED):
+    outcome = world.outcome
+    if not outcome:
+        outcome = FULL.format(limit) if limit == room else STOPPED.format(limit)
+    elif outcome not in (FINISHED, LOCKED):
         outcome = f"{outcome} {causes(player, world.sensor.view, world.levels[-1], greedy=habit.greedy)}".strip()
     return episode.changed(levels=world.levels, outcome=outcome)
 
@@ -128,7 +131,7 @@ def redesign(agent: Agent, episode: Episode, env: Any = None) -> Iterator[LevelW
     set_up = episode.origin.get("design")
     if set_up is None or episode.seed is None:
         raise WhyrlError("The episode does not say how its run began, so it cannot be played again. Record it anew.")
-    start = set_up["start"] and Level(view.rules.game, *set_up["start"])
+    start = Level(view.rules.game, *set_up["start"]) if set_up["start"] else None
     if env is None or isinstance(env, str):
         env = _level_env(view, env or OwnEnv(view), {"change_percentage": set_up["change_percentage"]})
     with opened(env, agent.preprocessing) as made:

@@ -16,6 +16,15 @@ from whyrl.studio.draft import MAPS, Data, Draft, own_brief
 from whyrl.studio.export import MOST_TILES, export
 
 Answer = Callable[[Data], Data]
+OF_A_DRAFT = (
+    answers.check,
+    answers.analyse,
+    answers.survey,
+    answers.preview,
+    answers.run,
+    answers.suggest,
+    transfer.save,
+)
 LIMITS = {
     "steps": answers.MOST_STEPS,
     "side": MAX_SIDE,
@@ -30,11 +39,9 @@ class Desk:
         self.catalogue, self.rng = catalogue, np.random.default_rng()
 
     def requests(self) -> dict[str, Answer]:
-        of_a_draft = (answers.check, answers.analyse, answers.survey, answers.preview, answers.run, answers.suggest)
-        return {
-            **{answer.__name__: answer for answer in (self.choices, self.setup, self.random, self.open, self.export)},
-            **{answer.__name__: partial(self._of_a_draft, answer) for answer in (*of_a_draft, transfer.save)},
-        }
+        own: list[Answer] = [self.choices, self.setup, self.random, self.open, self.export]
+        requests = {answer.__name__: answer for answer in own}
+        return requests | {answer.__name__: partial(self._of_a_draft, answer) for answer in OF_A_DRAFT}
 
     def _of_a_draft(self, answer: Callable[[Draft, Data], Data], data: Data) -> Data:
         return answer(Draft.read(*self.catalogue.chosen(data), data), data)
