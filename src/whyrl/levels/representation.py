@@ -60,11 +60,11 @@ class Representation:
         """How `levels.stepping` reads its actions."""
         return {"narrow": NARROW, "turtle": TURTLE}.get(self.representation, WIDE)
 
-    @property
+    @cached_property
     def env_id(self) -> str:
         return env_id(self.rules.game, self.representation)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         game = self.rules.facts
         return overlays.channel_count(game) if self.controllable else game.channels, *self.window
@@ -133,7 +133,7 @@ class Representation:
                     "Use the game file as it was then, or train the agent again."
                 )
             raise WhyrlError(f"This is a {level.game} level, but the agent designs {self.rules.game} levels.")
-        return self.resized(level.tiles.shape)
+        return self if level.tiles.shape == self.rules.size else self.resized(level.tiles.shape)
 
     def placed(self, level: Level) -> Level:
         """With the agent in the middle, if it stands nowhere yet."""
@@ -152,7 +152,11 @@ class Representation:
         return self.origins_at(self.positions(levels))
 
     def origins_at(self, positions: np.ndarray) -> np.ndarray:
-        return np.zeros_like(positions) if self.wide else np.floor_divide(self.window, 2) - positions
+        return np.zeros_like(positions) if self.wide else self._centre - positions
+
+    @cached_property
+    def _centre(self) -> np.ndarray:
+        return np.floor_divide(self.window, 2)
 
     def observe(self, tiles: np.ndarray, positions: np.ndarray, goals: np.ndarray | None = None) -> np.ndarray:
         """`goals` are as `Brief.goal_ranges` gives them. Without them, each level is the start of an episode."""
