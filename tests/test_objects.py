@@ -102,6 +102,8 @@ def test_one_step_is_explained_alone_or_against_its_episode(enduro, drive, resul
 
 def test_states_that_were_painted_over_are_not_explained_by_their_old_screens(enduro, drive):
     painted = drive.observations.copy()
+    painted[33, :, 50:] = 0
+    assert Footage.of(drive.changed(states={"": painted})) is None
     painted[:, :, 50:] = 0
     result = whyrl.explain(enduro, drive.changed(states={"": painted}), "objects")
     assert (result.maps[:, :50].any(), result.maps[:, 50:].any()) == (True, False)

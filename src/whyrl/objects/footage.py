@@ -39,13 +39,20 @@ class Footage:
         """None unless whyrl made an episode's observations from screens, those were kept, and they still match."""
         if not isinstance(episode, Episode) or episode.preprocessing is None or SCREENS not in episode.extras:
             return None
-        settings, sensor = episode.preprocessing, episode.sensors.get(ONLY)
-        footage = Footage(Film.of(episode.extras[SCREENS], settings.stack), settings, game_of(episode))
-        steps = np.unique(np.linspace(0, len(episode) - 1, COMPARED).astype(int))
-        states = sensor.encode(episode.observations[steps]) if sensor else episode.observations[steps]
-        numbers = footage.film.stacks[steps, -1].tolist()
-        newest = [footage.frame(number).preprocessed(settings.pipeline) for number in numbers]
-        return footage if np.array_equal(states[:, -1], newest) else None
+        film = Film.of(episode.extras[SCREENS], episode.preprocessing.stack)
+        footage = Footage(film, episode.preprocessing, game_of(episode))
+        return footage if footage._made(episode) else None
+
+    def _made(self, episode: Episode) -> bool:
+        """A few states are made again. If others were painted over, they disagree with a neighbour about a frame."""
+        sensor, stacks = episode.sensors.get(ONLY), self.film.stacks
+        states = sensor.encode(episode.observations) if sensor else episode.observations
+        for step in np.unique(np.linspace(0, len(episode) - 1, COMPARED).astype(int)):
+            newest = self.frame(int(stacks[step, -1])).preprocessed(self.preprocessing.pipeline)
+            if not np.array_equal(states[step, -1], newest):
+                return False
+        following = np.flatnonzero((stacks[1:, :-1] == stacks[:-1, 1:]).all(1))
+        return all(np.array_equal(states[step + 1, :-1], states[step, 1:]) for step in following)
 
     def to_learn_from(self) -> "Footage":
         """A short film is joined by some random play of the same game."""
