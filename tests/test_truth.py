@@ -27,7 +27,8 @@ def pong():
 )
 def test_objects_agrees_with_the_emulator_and_size_does_not(game, start, stop):
     found = scores(game, "objects", states=whyrl.record(game, steps=stop, frames=False)[start:])
-    assert min(found["objects", "top"], found["objects", "rank"], found["objects", "agreement"] or 1) >= 0.85
+    assert min(found["objects", "top"], found["objects", "rank"]) >= 0.85
+    assert found["objects", "agreement"] is None or found["objects", "agreement"] >= 0.85
     assert found["size", "rank"] < 0.6
 
 

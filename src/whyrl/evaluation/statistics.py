@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from whyrl.evaluation.similarity import correlation
-from whyrl.objects.changes import members_of
+from whyrl.objects.lists import members_of
 
 RESAMPLES = 1000
 

@@ -7,8 +7,9 @@ from threading import Lock
 import numpy as np
 
 from whyrl.core.preprocessing import SIZE
-from whyrl.objects.changes import Changes, gathered, ranges, starts_of
+from whyrl.objects.changes import Changes
 from whyrl.objects.footage import Footage
+from whyrl.objects.lists import gathered, ranges, starts_of
 from whyrl.objects.removal import Canvas, Lens, lens, remove
 from whyrl.objects.survey import Survey
 from whyrl.objects.tables import joined

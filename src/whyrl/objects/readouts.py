@@ -3,10 +3,10 @@
 A *readout* is one outside the play, such as a score. A *backdrop* is one within it, such as a wall of bricks.
 """
 
-import cv2
 import numpy as np
 
 from whyrl.atari.screens import UNKNOWN
+from whyrl.objects.masks import grown, pieces
 from whyrl.objects.sample import Sample, centres, commonest
 
 ANY_INK = 254  # All that is drawn in such a readout belongs to it.
@@ -20,7 +20,7 @@ def inks_of(sample: Sample) -> np.ndarray:
     """For each pixel, the colour of the figures that belong to its readout, or UNKNOWN outside all readouts."""
     occupied = sample.cover(sample.figures, sample.screen // 2) / len(sample.shown)
     travellers = _travellers(sample, occupied)
-    played = _grown(sample.cover(travellers).max(1, keepdims=True) > 0, 2, 0)  # For each row.
+    played = grown(sample.cover(travellers).max(1, keepdims=True) > 0, 2, 0)  # For each row.
     rows = np.arange(len(played))[:, None]
     margins = (rows < TOP_MARGIN) | (rows >= len(rows) - BOTTOM_MARGIN)
     inks = _in_quiet_rows(sample, occupied, played, margins)
@@ -39,7 +39,7 @@ def backdrops_of(bare: np.ndarray, usual: np.ndarray, taken: np.ndarray) -> np.n
     differs = (bare != usual) & (bare != UNKNOWN) & ~taken
     same_scene = np.count_nonzero(differs, (1, 2)) < SCENE_CHANGE * usual.size
     changing = differs[same_scene].sum(0, np.uint8) >= LASTING
-    return (_zones(_grown(changing, 1, 2), TALLEST) > 0) & ~taken
+    return (_zones(grown(changing, 1, 2), TALLEST) > 0) & ~taken
 
 
 def _travellers(sample: Sample, occupied: np.ndarray) -> np.ndarray:
@@ -56,7 +56,7 @@ def _in_quiet_rows(sample: Sample, occupied: np.ndarray, played: np.ndarray, mar
     outside = ~(np.maximum.accumulate(played) & np.maximum.accumulate(played[::-1])[::-1])
     quiet, panel = ~played & margins, outside & margins
     written = changing | (panel & (occupied >= 0.5))
-    zones = _zones(_grown(written & quiet, 1, 4) & quiet, TALLEST)
+    zones = _zones(grown(written & quiet, 1, 4) & quiet, TALLEST)
     inks = np.full(zones.max() + 1, UNKNOWN, np.uint8)
     inks[zones[(occupied >= 0.8) | panel]] = ANY_INK
     inks[0] = UNKNOWN
@@ -65,7 +65,7 @@ def _in_quiet_rows(sample: Sample, occupied: np.ndarray, played: np.ndarray, mar
 
 def _digits(turns: np.ndarray, passing: np.ndarray) -> np.ndarray:
     """Among the sprites, a readout is where looks that stay take turns, and nothing of their colour comes by."""
-    zones = _zones(_grown(turns > 0, 1, 2), TALLEST_DIGITS)
+    zones = _zones(grown(turns > 0, 1, 2), TALLEST_DIGITS)
     chosen = np.bincount(zones[turns >= 2], minlength=zones.max() + 1) >= 32
     chosen[zones[passing >= 2]] = chosen[0] = False
     return np.asarray(chosen[zones])
@@ -73,9 +73,6 @@ def _digits(turns: np.ndarray, passing: np.ndarray) -> np.ndarray:
 
 def _zones(mask: np.ndarray, tallest: int) -> np.ndarray:
     """The mask's pieces, numbered from 1, without those that are too tall."""
-    _, zones, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return np.where(sizes[:, cv2.CC_STAT_HEIGHT][zones.astype(np.int64)] <= tallest, zones, 0)
-
-
-def _grown(mask: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    return cv2.dilate(mask.astype(np.uint8), np.ones((2 * rows + 1, 2 * columns + 1), np.uint8)) > 0
+    zones, boxes = pieces(mask)
+    heights = np.append(0, boxes[:, 2] - boxes[:, 0])
+    return np.where(heights[zones] <= tallest, zones, 0)

@@ -17,16 +17,18 @@ OFTEN = 3  # Frames in which a placement is seen, if it is no passing one.
 
 
 class Sample:
-    """Arrays with an entry for each figure: `figures`, `screen`, `look`.
+    """It has two `splits` and one picture `shown` for each frame, and arrays of three more lengths.
 
-    For each placement: `placed`, `placed_look`, `repeats`, `often`, `shifts_across`. For each look: `looks`, `stays`.
+    For each figure: `figures`, `screen`, `look`.
+    For each placement: `placed`, `placed_look`, `repeats`, `often`, `shifts_across`.
+    For each look: `looks`, `stays`.
     """
 
     def __init__(self, footage: Footage) -> None:
         numbers = np.unique(np.linspace(0, len(footage) - 1, FRAMES).round().astype(int)).tolist()
         self.splits = [split for number in numbers for split in footage.splits(number)]
-        self.screens = np.stack([split.screen for split in self.splits])
-        self.shown = _brighter(self.screens, greys(footage.film.palette))  # What flickers is in it too.
+        screens = np.stack([split.screen for split in self.splits])
+        self.shown = _brighter(screens, greys(footage.film.palette))  # What flickers is in it too.
 
         figures = [patches.compress(patches["figure"]) for *_, patches in self.splits]
         self.figures = joined(figures)

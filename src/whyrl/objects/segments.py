@@ -9,7 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from whyrl.objects.changes import members_of
+from whyrl.objects.lists import members_of
+from whyrl.objects.masks import grown, pieces
 from whyrl.objects.words import COLOUR_WORDS, colour_word
 
 NOTICEABLE = 0.04  # Of the range of values.
@@ -82,12 +83,12 @@ class Backdrops:
         window = min(min(shades.shape) // 16 * 2 + 3, WIDEST_MEDIAN)
         around = cv2.medianBlur(shades, window) / 255 * self._range + self._low
         outstanding = np.abs(states.mean(3) - around) > NOTICEABLE * self._range
-        stands_out = np.abs(usual.mean(2) - around) > NOTICEABLE * self._range
-        _, labels, sizes, _ = cv2.connectedComponentsWithStats(stands_out.astype(np.uint8))
-        for label, (left, top, width, height, area) in enumerate(sizes[1:].tolist(), 1):
-            box = np.s_[max(0, top - 1) : top + height + 1, max(0, left - 1) : left + width + 1]
-            near = _grown(labels[box] == label)
-            gone = outstanding[:, *box][:, near].sum(1) <= 0.1 * area
+        labels, boxes = pieces(np.abs(usual.mean(2) - around) > NOTICEABLE * self._range)
+        for label, (top, left, bottom, right) in enumerate(boxes.tolist(), 1):
+            box = np.s_[max(0, top - 1) : bottom + 1, max(0, left - 1) : right + 1]
+            own = labels[box] == label
+            near = grown(own)
+            gone = outstanding[:, *box][:, near].sum(1) <= 0.1 * own.sum()
             if gone.any():
                 usual[box][near] = median(states[:, *box][gone][:, None, near])[0]
         return usual
@@ -120,7 +121,3 @@ def _extremes(states: np.ndarray) -> tuple[float, float]:
     if low >= 0 and high <= 255 and not (states % 1).any():
         return 0, 255
     return low, max(high, low + 1e-6)  # Standardised by the user, in a way that cannot be known.
-
-
-def _grown(mask: np.ndarray) -> np.ndarray:
-    return cv2.dilate(mask.astype(np.uint8), np.ones((3, 3))) > 0

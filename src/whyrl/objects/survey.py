@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from whyrl.atari.screens import COLOURS, UNKNOWN
 from whyrl.kernels.jit import kernel
 from whyrl.objects.footage import Footage
-from whyrl.objects.patches import neighbours
+from whyrl.objects.masks import pieces
+from whyrl.objects.patches import Split, neighbours
 from whyrl.objects.readouts import ANY_INK, SCENE_CHANGE, backdrops_of, inks_of
 from whyrl.objects.sample import Sample, centres, commonest
 
@@ -42,7 +42,11 @@ def survey(footage: Footage) -> Survey:
     roles = _roles(sample, free)
     role = np.where(free, roles[sample.look], SCENERY)  # For each figure.
 
-    bare, touches = _without_sprites(sample, role)
+    of_patches = _roles_of_patches(sample, role)
+    bare = _without_sprites(sample, of_patches)
+    touches = np.concatenate(
+        [_touching(split, own == MOVING) for split, own in zip(sample.splits, of_patches, strict=True)]
+    )
     usual, readouts = commonest(bare), inks != UNKNOWN
     zones, boxes = _numbered({READOUT: readouts, BACKDROP: backdrops_of(bare, usual, readouts)})
     joins, colour_joins = _joining(sample, role == MOVING, touches)
@@ -51,20 +55,21 @@ def survey(footage: Footage) -> Survey:
     return Survey(sample.looks, roles, joins, colour_joins, apart, usual, zones, boxes, inks, footage.film.palette)
 
 
-def _without_sprites(sample: Sample, role: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame with UNKNOWN in their place, and for each moving figure whether it touches another colour."""
-    bare, blotted, touches = sample.shown.copy(), np.empty_like(sample.screens[:2]), []
-    by_screen = np.split(role, np.searchsorted(sample.screen, range(1, len(sample.splits))))
-    for number, ((screen, runs, patches), of_figures) in enumerate(zip(sample.splits, by_screen, strict=True)):
-        own = np.full(len(patches), SCENERY)
-        own[patches["figure"]] = of_figures
-        blotted[number % 2] = screen
-        _blot(blotted[number % 2], runs, own != SCENERY)
-        if number % 2:  # What a sprite covers on one screen may show on the other.
-            np.copyto(bare[number // 2], blotted.min(0), where=blotted.max(0) == UNKNOWN)
-        moving = own == MOVING
-        touches.append(_touching(runs.compress(moving[runs["patch"]]), patches)[moving])
-    return bare, np.concatenate(touches)
+def _roles_of_patches(sample: Sample, of_figures: np.ndarray) -> list[np.ndarray]:
+    """For each screen. A patch that is no figure is scenery."""
+    is_figure = [split.patches["figure"] for split in sample.splits]
+    roles = np.full(sum(map(len, is_figure)), SCENERY)
+    roles[np.concatenate(is_figure)] = of_figures
+    return np.split(roles, np.cumsum([*map(len, is_figure)])[:-1])
+
+
+def _without_sprites(sample: Sample, roles: list[np.ndarray]) -> np.ndarray:
+    """Each frame with UNKNOWN in their place. What a sprite covers on one screen may show on the other."""
+    bare = sample.shown.copy()
+    for number, frame in enumerate(bare):
+        first, second = (_blotted(*sample.splits[n][:2], roles[n] != SCENERY) for n in (2 * number, 2 * number + 1))
+        np.copyto(frame, np.minimum(first, second), where=np.maximum(first, second) == UNKNOWN)
+    return bare
 
 
 def _numbered(masks: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -72,9 +77,9 @@ def _numbered(masks: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     zones = np.zeros(masks[READOUT].shape, np.int32)
     boxes: list[tuple[int, ...]] = []
     for role, mask in masks.items():
-        _, pieces, sizes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-        zones[mask] = pieces[mask] + len(boxes)
-        boxes += [(y, x, y + height, x + width, role) for x, y, width, height, _ in sizes[1:]]
+        labels, own = pieces(mask)
+        zones[mask] = labels[mask] + len(boxes)
+        boxes += [(*box, role) for box in own]
     return zones, np.array(boxes, np.int64).reshape(-1, 5)
 
 
@@ -118,12 +123,13 @@ def _with_typical_zones(usual: np.ndarray, bare: np.ndarray, zones: np.ndarray) 
     return usual
 
 
-def _touching(runs: np.ndarray, patches: np.ndarray) -> np.ndarray:
-    """Which patches touch one of another colour."""
-    (first, second, _), touches = neighbours(runs, 1).T, np.zeros(len(patches), bool)
-    unlike = patches["colour"].take(first) != patches["colour"].take(second)
+def _touching(split: Split, moving: np.ndarray) -> np.ndarray:
+    """For each moving patch, whether it touches a moving one of another colour."""
+    first, second, _ = neighbours(split.runs.compress(moving[split.runs["patch"]]), 1).T
+    colours, touches = split.patches["colour"], np.zeros(len(moving), bool)
+    unlike = colours.take(first) != colours.take(second)
     touches[first[unlike]] = touches[second[unlike]] = True
-    return touches
+    return np.asarray(touches[moving])
 
 
 def _joining(sample: Sample, moving: np.ndarray, touches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -153,7 +159,9 @@ def _seen_together(sample: Sample, moving: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _blot(screen: np.ndarray, runs: np.ndarray, covered: np.ndarray) -> None:
+def _blotted(screen: np.ndarray, runs: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    blotted = screen.copy()
     for run in runs:
         if covered[run.patch]:
-            screen[run.row, run.left : run.right] = UNKNOWN
+            blotted[run.row, run.left : run.right] = UNKNOWN
+    return blotted

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+Box = Sequence[float]  # Top, left, bottom, right.
+HUES = ((14, "red"), (42, "orange"), (70, "yellow"), (165, "green"), (190, "teal"), (255, "blue"), (290, "purple"))
+COLOUR_WORDS = ("black", "grey", "white", "brown", "pink", *(word for _, word in HUES))
+ROWS, COLUMNS = ("top", "", "bottom"), ("left", "", "right")
 AS_USUAL = "With that as it usually is"
 
 
@@ -35,12 +39,6 @@ def absence_of(mentions: Sequence[Mention]) -> str:
     if all(fixed):
         return "With those as they usually are"
     return "With those hidden" if any(fixed) else "Without them"
-
-
-Box = Sequence[float]  # Top, left, bottom, right.
-HUES = ((14, "red"), (42, "orange"), (70, "yellow"), (165, "green"), (190, "teal"), (255, "blue"), (290, "purple"))
-COLOUR_WORDS = ("black", "grey", "white", "brown", "pink", *(word for _, word in HUES))
-ROWS, COLUMNS = ("top", "", "bottom"), ("left", "", "right")
 
 
 @lru_cache(maxsize=1024)

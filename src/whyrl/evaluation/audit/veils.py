@@ -15,8 +15,8 @@ from whyrl.core.sensor import Sensor
 from whyrl.evaluation.audit.findings import NOTHING
 from whyrl.methods.regions import Partition, partition
 from whyrl.objects.cast import Cast
-from whyrl.objects.changes import members_of
 from whyrl.objects.footage import Footage
+from whyrl.objects.lists import members_of
 from whyrl.sensors import Codes
 
 MOST_KINDS = 8  # By default, the commonest.

@@ -10,7 +10,8 @@ from whyrl.graph.cells import to_cells
 from whyrl.methods.baselines import Baseline
 from whyrl.methods.query import Query, Request
 from whyrl.methods.regions import Partition, partition
-from whyrl.objects.changes import Changes, between, members_of, starts_of
+from whyrl.objects.changes import Changes, between
+from whyrl.objects.lists import members_of, starts_of
 from whyrl.objects.names import read_names
 from whyrl.objects.segments import KINDS, Backdrops, Piece, box_of, median
 from whyrl.objects.words import Mention, place
