@@ -69,7 +69,8 @@ def make_folder(path: PathLike) -> Path:
 
 def check_size(what: str, size: int, limit: int) -> None:
     if size > limit:
-        raise WhyrlError(f"{what} takes {size / 2**20:,.1f} MiB, over the limit of {limit / 2**20:,.0f} MiB.")
+        unit, name = (2**20, "MiB") if limit >= 2**20 else (2**10, "KiB")
+        raise WhyrlError(f"{what} takes {size / unit:,.1f} {name}, over the limit of {limit / unit:,.0f} {name}.")
 
 
 @contextmanager
@@ -85,6 +86,8 @@ def reading(path: PathLike, kind: str, limit: int) -> Iterator[Path]:
         yield file
     except WhyrlError as error:
         raise WhyrlError(f"Cannot read {file}: {error}") from error
+    except MemoryError as error:
+        raise WhyrlError(f"Cannot read {file}: there is not enough memory for it.") from error
     except Exception as error:  # Parsers answer damaged bytes with every exception there is.
         cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:120]}"
         raise WhyrlError(f"Cannot read {file}: it is cut short, damaged or not {kind} ({cause}).") from error

@@ -9,7 +9,10 @@ from bisect import bisect_right
 import torch
 from torch import Tensor
 
+from whyrl.core.errors import WhyrlError
 from whyrl.graph.ops import Constant, Gather, Input, Op
+
+MOST_NUMBERS = 2**28  # In one pass. An Atari network has 70,000, and a ResNet-50 about 40 million.
 
 
 class Ledger:
@@ -28,6 +31,11 @@ class Ledger:
 
     def new(self, op: Op) -> Tensor:
         """The ids of a new operation, in its shape."""
+        if self._firsts[-1] + op.size > MOST_NUMBERS:
+            raise WhyrlError(
+                f"For one state, the network works out over {MOST_NUMBERS:,} numbers, which is more than whyrl can "
+                "follow. Give it smaller states, or shrink them before they reach it."
+            )
         self._ops.append(op)
         self._firsts.append(self._firsts[-1] + op.size)
         return torch.arange(*self._firsts[-2:], device=self._device).view(op.shape)
@@ -58,6 +66,11 @@ class Ledger:
             return None
         return self._ops[number], ids - self._firsts[number]
 
+    def rearranged(self, ids: Tensor) -> tuple[Op, Tensor] | None:
+        """As `locate`, provided that no number occurs twice."""
+        found = self.locate(ids)
+        return found if found and torch.bincount(found[1].flatten()).max() == 1 else None
+
     def read(self, ids: Tensor) -> Op:
         """An operation whose output is `ids`."""
         shape, flat = tuple(ids.shape), ids.flatten().contiguous()
@@ -67,7 +80,7 @@ class Ledger:
         owners = torch.bucketize(flat, torch.tensor(self._firsts, device=self._device), right=True) - 1
         sources: list[Op] = []
         index = torch.empty_like(flat)
-        for number in owners[owners >= 0].unique().tolist() or [0]:
+        for number in torch.bincount(owners[owners >= 0]).nonzero()[:, 0].tolist() or [0]:
             mine = owners == number
             index[mine] = flat[mine] - self._firsts[number] + sum(source.size for source in sources)
             sources.append(self._ops[number])

@@ -44,13 +44,12 @@ Reader = Callable[..., Tensor | None]
 
 def _elementwise(ledger: Ledger, ids: Tensor, make: Callable[..., ops.Op], *constants: Tensor) -> Tensor:
     """Apply an operation before any reshape or transpose, so that it sits next to its layer."""
-    found = ledger.locate(ids)
-    if not found or found[0].size != ids.numel() or found[1].unique().numel() != ids.numel():
+    found = ledger.rearranged(ids)
+    if not found or found[0].size != ids.numel():
         source = ledger.read(ids[0] if ids.ndim > 1 and len(ids) == 1 else ids)
         found = source, torch.arange(ids.numel(), device=ids.device).view(ids.shape)
     source, places = found
-    order = places.flatten().argsort()
-    laid_out = [c.expand(ids.shape).flatten()[order].view(source.shape) for c in constants]
+    laid_out = [c.new_empty(source.shape).put_(places, c.expand(ids.shape)) for c in constants]
     return ledger.new(make([source], source.shape, *laid_out)).flatten()[places]
 
 
@@ -154,8 +153,7 @@ def _dense(ledger: Ledger, call: Call, *args: Tensor, **kwargs: Any) -> Tensor |
     if len(x) != 1 or kwargs or not ledger.follows(x) or any(map(ledger.follows, (*bias, matrix))):
         return None
     ids, weight = ledger.ids(x)[0], matrix.T
-    found = ledger.locate(ids)
-    if found and found[1].unique().numel() == len(ids):  # A flatten or a slice: rearrange the weights instead.
+    if found := ledger.rearranged(ids):  # A flatten or a slice: rearrange the weights instead.
         source, places = found
         spread = weight.new_zeros(len(weight), source.size).index_copy_(1, places, weight)
         weight = to_cells(spread.view(-1, *source.shape)).flatten(1)

@@ -28,10 +28,18 @@ def partition(sensors: Mapping[str, Sensor], parts: Any = None) -> Partition:
     A selection is a boolean array in the map's shape, an index such as `np.s_[:10, 40:]` or `[0, 2]`, or names of
     features. For dict observations, it is a key, or a dict from key to selection.
     """
-    found = _own(sensors) if parts is None else _given(sensors, _by_name(parts, sensors))
-    if not 0 < len(found) <= MOST_PARTS:
-        raise WhyrlError(f"There are {len(found):,} parts, and from 1 to {MOST_PARTS:,} are needed. Use parts=.")
-    return found
+    if parts is None:
+        own = _own(sensors)
+        _check_count(len(own))
+        return own
+    named = _by_name(parts, sensors)
+    _check_count(len(named))
+    return _given(sensors, named)
+
+
+def _check_count(count: int) -> None:
+    if not 0 < count <= MOST_PARTS:
+        raise WhyrlError(f"There are {count:,} parts, and from 1 to {MOST_PARTS:,} are needed. Group them with parts=.")
 
 
 def _own(sensors: Mapping[str, Sensor]) -> Partition:
@@ -56,7 +64,9 @@ def _by_name(parts: Any, sensors: Mapping[str, Sensor]) -> Mapping[Any, Any]:
         return parts
     numbered = isinstance(parts, np.ndarray) and parts.dtype.kind in "iu"
     if numbered and ONLY in sensors and parts.shape == sensors[ONLY].map_shape:
-        return {f"part {label}": parts == label for label in np.unique(parts[parts >= 0])[: MOST_PARTS + 1]}
+        labels = np.unique(parts[parts >= 0])
+        _check_count(len(labels))
+        return {f"part {label}": parts == label for label in labels}
     if isinstance(parts, str) or numbered or not isinstance(parts, Sequence | np.ndarray):
         raise WhyrlError("parts must be a dict from name to region, a list of regions, or a map of their numbers.")
     return {f"part {number}": part for number, part in enumerate(parts)}

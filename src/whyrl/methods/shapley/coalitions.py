@@ -10,7 +10,10 @@ from typing import Protocol
 
 import numpy as np
 
-MOST_EXACT = 2**15  # Mixtures for one state.
+from whyrl.core.errors import WhyrlError
+
+MOST_MIXTURES = 10_000_000  # For one state,
+MOST_EXACT = 2**15  # and if every coalition is to be run.
 
 
 @dataclass
@@ -33,7 +36,13 @@ class Plan(Protocol):
 def plan(parts: int, baselines: int, samples: int | None, seed: int) -> Plan:
     if samples is None and 2**parts * baselines <= MOST_EXACT:
         return Every(parts, baselines)
-    return Orders(parts, baselines, max(2, -(-(samples or 128) // (2 * baselines))), seed)
+    orders = Orders(parts, baselines, max(2, -(-(samples or 128) // (2 * baselines))), seed)
+    if len(orders) > MOST_MIXTURES:
+        raise WhyrlError(
+            f"{parts:,} parts in {len(orders) // (parts + 1):,} orders take {len(orders):,} runs of the agent for each "
+            f"state, and the limit is {MOST_MIXTURES:,}. Give fewer samples, baseline states or parts."
+        )
+    return orders
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from whyrl.methods.sentences import Wording, reason
 from whyrl.methods.shapley.coalitions import plan
 from whyrl.methods.shapley.mixing import Mixer
 
-MOST_MIXTURES = 2**22  # Scores that are held at once.
+HELD = 2**21  # Mixtures whose worth is held at once.
 MOST_PLACES = 64  # That a reason lists for one part.
 SLIGHT = 0.05  # A part with less than this share of the largest effect is no reason.
 SLIGHT_IF_USUAL = 0.5  # The same, for a part that is as it is in most baselines: taking it out makes a rare state.
@@ -55,13 +55,12 @@ class Shapley:
         self.whereabouts = _whereabouts(self.partition)
         self.wording = Wording("part" if parts is not None else _noun(request), _mention, _absence)
         windowed = any(sensor.windowed for sensor in request.player.sensors.values())
-        self.chunk = 1 if windowed else min(64, max(1, MOST_MIXTURES // (len(self.plan) * request.player.actions.size)))
+        self.chunk = 1 if windowed else min(64, max(1, HELD // len(self.plan)))
 
     def __call__(self, query: Query) -> Arrays:
         target = query.target(self.target)
         mixer = self._mixer(query, target.op)
-        worth = finite(target.amount(mixer.scores(self.plan).cpu().numpy()))
-        estimate = self.plan.estimate(worth, mixer.differs)
+        estimate = self.plan.estimate(finite(mixer.worth(self.plan, target.amount)), mixer.differs)
         arrays = {
             **query.maps(lambda sense: self._spread(estimate.values, sense)),
             **query.maps(lambda sense: self._spread(estimate.errors, sense), "errors"),

@@ -1,5 +1,6 @@
 """Run an agent on mixtures of its states and some baselines."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,9 +49,9 @@ class Mixer:
             torch.from_numpy(totals).index_add_(1, places, gaps)
         return totals[:, :-1]
 
-    def scores(self, plan: Plan) -> Tensor:
-        """`(states, mixtures, outputs)`."""
-        out = next(iter(self.states.values())).new_empty(len(self), len(plan), self.output.size)
+    def worth(self, plan: Plan, amount: Callable[[np.ndarray, slice], np.ndarray]) -> np.ndarray:
+        """`(states, mixtures)`: the `amount` of each one's outputs."""
+        out = np.empty((len(self), len(plan)))
         for first in range(0, len(plan), self.rows_at_once):
             rows = np.arange(first, min(first + self.rows_at_once, len(plan)))
             baseline, own = plan.mixtures(rows)
@@ -58,11 +59,13 @@ class Mixer:
             rest = {op: self.baselines[op][baseline] * (1 - kept[op]) for op in kept}
             together = max(1, self.rows_at_once // len(rows))
             for start in range(0, len(self), together):
-                some = {op: x[start : start + together, None] for op, x in self.states.items()}
+                states = slice(start, start + together)
+                some = {op: x[states, None] for op, x in self.states.items()}
                 mixed = {op: torch.addcmul(rest[op], kept[op], some[op]) for op in kept}
                 held = {op: x.expand(-1, len(rows), *op.shape) for op, x in some.items() if op not in kept}
                 scores = self._run({op: x.flatten(0, 1) for op, x in (mixed | held).items()})
-                out[start : start + together, first : first + len(rows)] = scores.unflatten(0, (-1, len(rows)))
+                outputs = scores.cpu().numpy().reshape(-1, len(rows), self.output.size)
+                out[states, first : first + len(rows)] = amount(outputs, states)
         return out
 
     def scores_with(self, states: np.ndarray, sources: np.ndarray) -> np.ndarray:
