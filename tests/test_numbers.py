@@ -176,3 +176,11 @@ def test_the_callers_precision_changes_nothing_and_is_left_as_it_was():
 
 def test_names_may_be_in_any_case(zelda):
     assert whyrl.explain(zelda, [finished(None)], "Reward-Based").method == "reward-based"
+
+
+def test_a_state_or_a_pass_past_its_limit_is_refused(monkeypatch):
+    with pytest.raises(whyrl.WhyrlError, match="16,777,217 numbers"):
+        whyrl.explain(torch.nn.Linear(1, 2), np.zeros((1, 2**24 + 1), np.uint8))
+    monkeypatch.setattr("whyrl.graph.ledger.MOST_NUMBERS", 1000)
+    with pytest.raises(whyrl.WhyrlError, match="over 1,000 numbers"):
+        whyrl.explain(ZOO["max pool"](), states())

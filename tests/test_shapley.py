@@ -75,6 +75,7 @@ def test_regions_share_their_value_among_their_pixels():
         ({"baseline": np.full(5, np.nan)}, "NaN"),
         ({"baseline": np.zeros((10_001, 5))}, "10,000"),
         ({"samples": 0}, "from 1"),
+        ({"parts": [[0]] * 4097}, "4,097 parts"),
     ],
 )
 def test_bad_requests_are_refused(options, message):
@@ -218,6 +219,11 @@ def test_a_critic_has_shapley_values_too():
 
 def test_too_many_features_for_the_default_get_a_map_all_the_same():
     assert whyrl.explain(nn.Linear(5000, 2), states(2, (5000,))).maps.shape == (2, 5000)
+
+
+def test_more_runs_than_the_limit_are_refused():
+    with pytest.raises(WhyrlError, match="10,100,000 runs"):
+        whyrl.explain(nn.Linear(100, 2), states(8, (100,)), samples=100_000)
 
 
 def test_features_of_one_name_are_refused():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from whyrl.agent.blueprint import Blueprint
 from whyrl.core.batches import ONLY, Named, as_given
 from whyrl.core.errors import WhyrlError
-from whyrl.core.sensor import Sensor
+from whyrl.core.sensor import MAX_STATE, Sensor
 from whyrl.graph.calling import Caller, Tensors
 from whyrl.graph.graph import MEMORY, Graph
 from whyrl.graph.mode import plain_float32
@@ -75,6 +76,8 @@ class Expected:
 
 def wire(agent: Blueprint, sensors: Sensors, states: Named, expected: Expected) -> Wiring:
     """The network is given states as they came. Only a bare module that cannot take them so gets another form."""
+    if (size := sum(prod(sensor.encoded_shape) for sensor in sensors.values())) > MAX_STATE:
+        raise WhyrlError(f"One state holds {size:,} numbers, and the limit is {MAX_STATE:,}. Give smaller states.")
     states = {name: batch[:1] for name, batch in states.items()}
     try:
         sensors = _laid_out(agent, sensors, states)

@@ -12,6 +12,8 @@ from whyrl.core.errors import WhyrlError
 if TYPE_CHECKING:
     from whyrl.core.episode import Episode
 
+MAX_STATE = 2**24  # Numbers.
+
 
 @dataclass(frozen=True)
 class Regions:

@@ -15,6 +15,7 @@ from whyrl.graph.walk import ancestry, evaluate
 SCORES, VALUE = "scores", "value"
 MEMORY = "(memory)"  # One more input and output, under a name that no observation has.
 CHUNK_FLOATS = 3 * 2**20  # Activations held at once: enough to batch well, and few enough to stay in cache.
+CACHE_FLOATS = 2**17  # The widest value, for the rows that are run at once when none is kept.
 Cached = TypeVar("Cached", bound=Callable[..., Any])
 
 
@@ -31,6 +32,8 @@ class Graph:
         self.scores = self.outputs[SCORES]
         self.value = self.outputs.get(VALUE)  # A critic's output or a dueling network's V.
         self.chunk = max(1, CHUNK_FLOATS // sum(op.size for op in self.path(self.scores)))  # States to run at once.
+        widest = max(op.size for op in self.path(self.scores))
+        self.rows = min(self.chunk, max(32, CACHE_FLOATS // widest))  # The same, for `outcome`.
 
     def path(self, output: Op) -> list[Op]:
         """The operations from the inputs to `output`."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from whyrl.graph import ops
-from whyrl.graph.graph import Graph, per_graph
+from whyrl.graph.graph import MEMORY, Graph, per_graph
 from whyrl.graph.ops import Op
 from whyrl.graph.walk import ancestry, finish
 
@@ -35,6 +35,15 @@ def last_linear(graph: Graph, output: Op, *sources: Op) -> list[Op]:
         if op in touched and isinstance(op, LINEAR) and touched.intersection(op.inputs) <= linear:
             linear.add(op)
     return [op for op in ancestry(output, through=(touched - linear).__contains__) if op in linear]
+
+
+@per_graph
+def sensed_inputs(graph: Graph, layer: ops.Dense) -> int:
+    """How many of a layer's first inputs it takes to leave only memory, which a recurrent cell reads last."""
+    joined = layer.inputs[0]
+    if not isinstance(joined, ops.Gather) or not joined.run or joined.inputs[-1] is not graph.inputs.get(MEMORY):
+        return joined.size
+    return max(0, sum(source.size for source in joined.inputs[:-1]) - joined.run.start)
 
 
 @per_graph

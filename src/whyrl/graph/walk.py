@@ -30,8 +30,20 @@ def evaluate(ops: Sequence[Op], values: dict[Op, Tensor]) -> dict[Op, Tensor]:
 
 
 def finish(output: Op, values: dict[Op, Tensor]) -> Tensor:
-    """`output`, from values part of the way up, without anything that lies below them."""
+    """`output`, from values part of the way up, without anything that lies below them. It adds to them."""
     return evaluate(ancestry(output, through=lambda op: op not in values), values)[output]
+
+
+def outcome(output: Op, given: dict[Op, Tensor]) -> Tensor:
+    """As `finish`, but no value is kept longer than it is needed, so that the next can take its place in cache."""
+    path = [op for op in ancestry(output, through=lambda op: op not in given) if op not in given]
+    values, last_user = dict(given), {source: op for op in path for source in op.inputs}
+    for op in path:
+        values[op] = op(*[values[source] for source in op.inputs])
+        for source in op.inputs:
+            if last_user[source] is op:
+                values.pop(source, None)
+    return values[output]
 
 
 def pull(function: Callable[..., Tensor], xs: Sequence[Tensor], gradient: Tensor) -> list[Tensor]:

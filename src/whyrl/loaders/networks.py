@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from whyrl.core.batches import ONLY, as_given, by_name
 from whyrl.core.errors import WhyrlError, whole_number
-from whyrl.core.sensor import Sensor
+from whyrl.core.sensor import MAX_STATE, Sensor
 from whyrl.graph.calling import Tensors
 from whyrl.graph.graph import SCORES, VALUE
 from whyrl.sensors import Image
@@ -20,7 +20,6 @@ from whyrl.sensors.spatial import FIRST
 
 Weights = Mapping[str, Tensor]
 NATURE_STRIDES = (4, 2, 1)
-MAX_INPUT = 2**24
 
 
 def layer(weight: Tensor, bias: Tensor | None, stride: int | tuple[int, int] = 1, padding: int = 0) -> nn.Module:
@@ -73,8 +72,8 @@ def convolutions(weights: Weights, names: Sequence[str], strides: Sequence[int] 
 
 
 def check_input(shape: Sequence[int]) -> tuple[int, ...]:
-    if not 0 < prod(shape) <= MAX_INPUT:
-        raise WhyrlError(f"its input has shape {tuple(shape)}; the limit is {MAX_INPUT:,} numbers.")
+    if not 0 < prod(shape) <= MAX_STATE:
+        raise WhyrlError(f"its input has shape {tuple(shape)}; the limit is {MAX_STATE:,} numbers.")
     return tuple(shape)
 
 

@@ -15,7 +15,7 @@ from whyrl.graph import ops
 from whyrl.graph.cells import from_cells, to_cells
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
-from whyrl.graph.reach import last_linear, untouched
+from whyrl.graph.reach import last_linear, sensed_inputs, untouched
 from whyrl.graph.sparse import SPARSE_FROM
 from whyrl.graph.walk import ancestry, finish, pull
 from whyrl.kernels.relevance import GRADIENT
@@ -41,6 +41,8 @@ class Gradient:
     def __call__(self, op: Op, g: Tensor) -> Sequence[Tensor | None]:
         xs = [self.values[source] for source in op.inputs]
         match op:
+            case ops.Dense() if (sensed := sensed_inputs(self.graph, op)) < op.inputs[0].size:
+                return [F.pad(g @ op.weight[:, :sensed], (0, op.inputs[0].size - sensed))]  # No map shows the memory.
             case ops.Activation(slope=0):
                 if self.relu != "deconvolution":
                     g = ATEN.threshold_backward.default(g, self.values[op], 0)
@@ -93,7 +95,8 @@ def input_gradients(query: Query, name: str, relu: Relu, keep_channels: bool) ->
     graph, target = query.graph, query.target(name)
     _check_not_looked_up(query, target.op)
     flow = {target.op: seed(query, target, name, query.value(target.op))}
-    arrived = backward(graph, target.op, flow, Gradient(query.values, graph, relu, not keep_channels))
+    held = untouched(graph, target.op, *(sense.op for sense in query.senses))
+    arrived = backward(graph, target.op, flow, Gradient(query.values, graph, relu, not keep_channels), held)
     return {sense.name: over_places(at_input(arrived, sense), sense, keep_channels)[0] for sense in query.senses}
 
 

@@ -8,7 +8,7 @@ from whyrl.agent.player import finite
 from whyrl.graph.cells import from_cells, to_cells
 from whyrl.graph.graph import CHUNK_FLOATS
 from whyrl.graph.reach import untouched
-from whyrl.graph.walk import finish
+from whyrl.graph.walk import outcome
 from whyrl.methods import sparse
 from whyrl.methods.perturbation.engine import engine_for
 from whyrl.methods.query import Query
@@ -44,7 +44,7 @@ class Rerun:
         for start in range(0, len(changes), size):
             part = changes[start : start + size]
             fixed = {op: values[op][part.states] for op in untouched(graph, self.output, graph.inputs[name])}
-            scores.append(finish(self.output, fixed | engine.run_listed(values, self._base, part)))
+            scores.append(outcome(self.output, fixed | engine.run_listed(values, self._base, part)))
         return torch.cat(scores)
 
     def _by_batches(self, changes: dict[str, Changes], count: int) -> Tensor:
@@ -57,5 +57,5 @@ class Rerun:
                 cells = to_cells(values[op]).contiguous()
                 cells.view(len(part), -1)[part.owners, part.places] += torch.from_numpy(part.deltas).to(cells)
                 values[op] = from_cells(cells, op.shape)
-            scores.append(graph.compute(self.output, values))
+            scores.append(outcome(self.output, values))
         return torch.cat(scores)

@@ -16,7 +16,7 @@ from whyrl.graph.cells import to_cells
 from whyrl.graph.graph import CHUNK_FLOATS
 from whyrl.graph.ops import Op
 from whyrl.graph.reach import untouched, vector_slopes
-from whyrl.graph.walk import finish
+from whyrl.graph.walk import outcome
 from whyrl.kernels.pixels import channel_last
 from whyrl.methods import sparse
 from whyrl.methods.perturbation.engine import Engine, engine_for
@@ -76,14 +76,14 @@ class Perturbation:
         for start in range(0, len(change), size):
             states = slice(start, start + size)
             exits, changed = engine.run(self.query.values, states, change, origins, block)
-            yield states, finish(self.output, self._held(states, count) | exits).view(*changed.shape, -1), changed
+            yield states, outcome(self.output, self._held(states, count) | exits).view(*changed.shape, -1), changed
 
     def _by_vectors(self, change: Tensor, block: Block) -> Outputs:
         """Several states at once. A first layer is linear, so only the changed features go through it."""
         query, source, count = self.query, self.sense.op, len(block.corners)
         weights = _spread(block.corners, block.weights, torch.Size([1, source.size])).flatten(1).to(change.device)
         slopes = vector_slopes(query.graph, self.output, source, change.device)
-        size = max(1, query.graph.chunk // count)
+        size = max(1, 2 * query.graph.rows // count)
         for start in range(0, len(change), size):
             states = slice(start, start + size)
             deltas = weights * change[states, None]
@@ -91,7 +91,7 @@ class Perturbation:
             for op, slope in slopes.items():
                 before = query.values[op][states].reshape(len(deltas), 1, -1)
                 values[op] = (deltas @ slope).add_(before).view(-1, *op.shape)
-            yield states, finish(self.output, values).view(len(deltas), count, -1), deltas.any(2).cpu().numpy()
+            yield states, outcome(self.output, values).view(len(deltas), count, -1), deltas.any(2).cpu().numpy()
 
     def _by_batches(self, change: Tensor, origins: np.ndarray, block: Block) -> Outputs:
         size, count = 2 * self.query.graph.chunk, len(block.corners)
@@ -107,7 +107,7 @@ class Perturbation:
                     batch = torch.addcmul(x, (weights if which.all() else weights[which])[:, None], delta)
                     values = self._held(slice(n, n + 1), len(batch))
                     values[self.sense.op] = channel_last(batch.view(-1, *self.sense.op.shape))
-                    after[part][which] = finish(self.output, values)
+                    after[part][which] = outcome(self.output, values)
             yield slice(n, n + 1), after[None], changed[None].cpu().numpy()
 
     def _held(self, states: slice, count: int) -> dict[Op, Tensor]:

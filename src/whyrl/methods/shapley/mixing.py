@@ -10,9 +10,8 @@ from torch import Tensor
 
 from whyrl.graph.graph import Graph
 from whyrl.graph.ops import Op
+from whyrl.graph.walk import outcome
 from whyrl.methods.shapley.coalitions import Plan
-
-CACHE_FLOATS = 2**17  # The widest layer's values, for the rows that are run at once.
 
 
 @dataclass
@@ -28,11 +27,6 @@ class Mixer:
 
     def __len__(self) -> int:
         return len(next(iter(self.states.values())))
-
-    @cached_property
-    def rows_at_once(self) -> int:
-        widest = max(op.size for op in self.graph.path(self.output))
-        return min(self.graph.chunk, max(32, CACHE_FLOATS // widest))
 
     @cached_property
     def differs(self) -> np.ndarray:
@@ -52,18 +46,18 @@ class Mixer:
     def worth(self, plan: Plan, amount: Callable[[np.ndarray, slice], np.ndarray]) -> np.ndarray:
         """`(states, mixtures)`: the `amount` of each one's outputs."""
         out = np.empty((len(self), len(plan)))
-        for first in range(0, len(plan), self.rows_at_once):
-            rows = np.arange(first, min(first + self.rows_at_once, len(plan)))
+        for first in range(0, len(plan), self.graph.rows):
+            rows = np.arange(first, min(first + self.graph.rows, len(plan)))
             baseline, own = plan.mixtures(rows)
             kept = self._kept(own)
             rest = {op: self.baselines[op][baseline] * (1 - kept[op]) for op in kept}
-            together = max(1, self.rows_at_once // len(rows))
+            together = max(1, self.graph.rows // len(rows))
             for start in range(0, len(self), together):
                 states = slice(start, start + together)
                 some = {op: x[states, None] for op, x in self.states.items()}
                 mixed = {op: torch.addcmul(rest[op], kept[op], some[op]) for op in kept}
                 held = {op: x.expand(-1, len(rows), *op.shape) for op, x in some.items() if op not in kept}
-                scores = self._run({op: x.flatten(0, 1) for op, x in (mixed | held).items()})
+                scores = outcome(self.output, {op: x.flatten(0, 1) for op, x in (mixed | held).items()})
                 outputs = scores.cpu().numpy().reshape(-1, len(rows), self.output.size)
                 out[states, first : first + len(rows)] = amount(outputs, states)
         return out
@@ -71,29 +65,17 @@ class Mixer:
     def scores_with(self, states: np.ndarray, sources: np.ndarray) -> np.ndarray:
         """`(len(states), outputs)`, with each part taken from the baseline in `sources`, or its own for -1."""
         found = []
-        for first in range(0, len(states), self.rows_at_once):
-            some = slice(first, first + self.rows_at_once)
+        for first in range(0, len(states), self.graph.rows):
+            some = slice(first, first + self.graph.rows)
             inputs = {op: x[states[some]] for op, x in self.states.items()}
             for op, labels in self.labels.items():
                 by_part = torch.from_numpy(np.pad(sources[some], ((0, 0), (0, 1)), constant_values=-1))
                 source = by_part.to(labels.device)[:, labels].expand(-1, *op.shape)
                 inputs[op] = torch.where(source < 0, inputs[op], self.baselines[op].gather(0, source.clamp(min=0)))
-            found.append(self._run(inputs))
+            found.append(outcome(self.output, inputs))
         return torch.cat(found).cpu().numpy()
 
     def _kept(self, own: np.ndarray) -> dict[Op, Tensor]:
         """1 where a mixture has the state's own value, as it has outside every part."""
         by_part = torch.from_numpy(np.pad(own, ((0, 0), (0, 1)), constant_values=True)).float()
         return {op: by_part.to(labels.device)[:, labels] for op, labels in self.labels.items()}
-
-    def _run(self, inputs: dict[Op, Tensor]) -> Tensor:
-        """The scores. No value is kept longer than it is needed, so that the next can take its place in cache."""
-        path, values = self.graph.path(self.output), dict(inputs)
-        last_user = {source: op for op in path for source in op.inputs}
-        for op in path:
-            if op not in inputs:
-                values[op] = op(*[values[source] for source in op.inputs])
-                for source in op.inputs:
-                    if last_user[source] is op:
-                        values.pop(source, None)
-        return values[path[-1]]
