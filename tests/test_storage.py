@@ -10,6 +10,7 @@ from torch import nn
 
 import whyrl
 from whyrl import WhyrlError
+from whyrl.core.hindsight import moments_of, with_hindsight
 
 
 def test_saving_bare_states_first_keeps_the_episode(enduro, drive, tmp_path):
@@ -68,3 +69,9 @@ def test_reasons_of_version_2_open_and_their_game_can_be_played_again():
     episode = objects.episode
     again = whyrl.what_if("spaceinvaders", episode, 0, episode.actions[0], steps=2)
     assert np.array_equal(again.observations, episode.observations[:2])
+
+
+def test_a_review_is_kept_whichever_explanation_has_it(enduro, drive, tmp_path):
+    plain, reviewed = (whyrl.explain(enduro, each) for each in (drive[:5], with_hindsight(drive[:5], [], [3])))
+    whyrl.save([plain, reviewed], tmp_path / "both.npz")
+    assert moments_of(whyrl.Episode.load(tmp_path / "both.npz"), 1) == [3]

@@ -69,6 +69,9 @@ class Discrete(Actions):
     def differ(self, actions: np.ndarray, others: np.ndarray, component: int | None = None) -> np.ndarray:
         return actions != others
 
+    def leads(self, scores: np.ndarray, action: np.ndarray, same: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+        return scores[:, same].max(1) - scores[:, rivals].max(1, initial=-np.inf)
+
     def describe(self, action: Any, component: int | None = None) -> str:
         return self.names[action]
 

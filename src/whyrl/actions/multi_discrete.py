@@ -78,6 +78,10 @@ class MultiDiscrete(Actions):
         different = actions != others
         return np.asarray(different.any(-1)) if component is None else different[..., component]
 
+    def leads(self, scores: np.ndarray, action: np.ndarray, same: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+        asked = [(choice, span) for choice, span, _ in self._choices(None) if same[span].any()]
+        return np.min([choice.leads(scores[:, span], action, same[span], rivals[span]) for choice, span in asked], 0)
+
     def describe(self, action: Any, component: int | None = None) -> str:
         words = [self.names[span.start + option] for span, option in zip(self.spans, action, strict=True)]
         return ", ".join(words) if component is None else words[component]

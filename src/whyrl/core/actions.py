@@ -92,9 +92,7 @@ class Actions:
 
         `same` marks the outputs that stand for the action's move, and `rivals` the others that take part.
         """
-        own, others = (np.where(marked, scores, -np.inf) for marked in (same, rivals))
-        spans = [span for span in self.spans if same[span].any()]
-        return np.min([own[:, span].max(1) - others[:, span].max(1) for span in spans], 0)
+        raise NotImplementedError
 
     def describe(self, action: Any, component: int | None = None) -> str:
         raise NotImplementedError

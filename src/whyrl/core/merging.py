@@ -25,7 +25,7 @@ def merged(episodes: Sequence[Episode]) -> Episode:
             if own is not None and theirs is not None and not np.array_equal(own, theirs):
                 raise WhyrlError(f"These explanations are of episodes with different {name}. Save each alone.")
         known = {name: getattr(other, name) for name in (*FACTS, "screens") if getattr(whole, name) is None}
-        whole = whole.changed(**known)
+        whole = whole.changed(**known, extras=other.extras | whole.extras)
     return whole
 
 
