@@ -212,6 +212,9 @@ def test_a_level_page_shows_the_last_level_and_its_faults(page, tmp_path, zelda)
     page.reload()
     expect(page.locator("#problems li")).to_have_text(episode.levels[-1].problems())
     expect(page.locator(".keys")).to_contain_text("suggested tile")
+    row, column, _ = page.evaluate("() => leadingForm.words.insets[0]")
+    inset_edge = colour(page.locator(".stage canvas"), (row + 0.48) / 7, (column + 0.72) / 11)
+    assert inset_edge == pytest.approx([84, 10, 92], abs=40)
     assert page.locator("#result").bounding_box()["width"] >= page.locator(".stage canvas").bounding_box()["width"]
 
 

@@ -75,7 +75,7 @@ class TilesAdapter(Adapter):
         if self.explanation.best_tiles is not None:
             keys.append(Key("suggested tile", "inset", RAMPS[1][2], "the small picture is what would go there"))
         if self.explanation.reasons:
-            keys.append(Key("outlined", "outline", DIM, "the change depends on this tile"))
+            keys.append(Key("what the change depends on", "outline", DIM))
         if self._locks is not None:
             keys.append(Key("locked", "lock", DIM, "it may not change these tiles"))
         return keys
