@@ -203,7 +203,7 @@ class Sum(Op):
     factors: Sequence[float]
 
     def __call__(self, *xs: Tensor) -> Tensor:
-        total = xs[0] * self.factors[0]
+        total = xs[0] if self.factors[0] == 1 else xs[0] * self.factors[0]
         for x, factor in zip(xs[1:], self.factors[1:], strict=True):
             total = total.add(x, alpha=factor)
         return total
