@@ -60,6 +60,14 @@ def test_channels_on_other_scales_are_not_taken_from_each_other():
     check(layer, torch.rand(1, 1, 9, 9) * scales)
 
 
+def test_a_unit_that_reads_one_frame_stays_exactly_silent_on_the_others():
+    source, weight = ops.Input((), (4, 9, 9)), torch.eye(4)[:, :, None, None] * torch.rand(4, 4, 3, 3)
+    layer = ops.Conv([source], (4, 7, 7), weight, torch.zeros(4), (1, 1), (0, 0, 0, 0), (1, 1), 1)
+    x = torch.rand(1, 1, 9, 9) * torch.tensor([0.0, 1, 1, 1]).view(4, 1, 1)
+    assert not layer(x.flip(1))[0, 3].any()
+    assert not layer(x)[0, 0].any()
+
+
 def test_a_large_batch_without_zeros_is_left_to_pytorch():
     source = ops.Input((), (3, 64, 64))
     layer = ops.Conv([source], (32, 62, 62), torch.randn(32, 3, 3, 3), torch.zeros(32), (1, 1), (0, 0, 0, 0), (1, 1), 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ class Discrete(Actions):
     kind = "discrete"
 
     @classmethod
+    @lru_cache(maxsize=16)
     def of(cls, count: int, outputs: Outputs, start: int = 0) -> Self:
         return cls(tuple(f"action {number}" for number in range(count)), outputs, start)
 
@@ -51,8 +53,7 @@ class Discrete(Actions):
                 f"{what} must be a whole number, not {ids[ids % 1 != 0][0]:g}. "
                 'If the actions are continuous, load the agent with outputs="actions".'
             )
-        outside = (ids < 0) | (ids >= self.size)
-        if outside.any():
+        if (outside := (ids < 0) | (ids >= self.size)).any():
             raise WhyrlError(f"{what} is {ids[outside][0]}, but the agent's actions run from 0 to {self.size - 1}.")
         return ids.astype(np.int64)
 

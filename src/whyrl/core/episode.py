@@ -1,6 +1,5 @@
 """What an agent saw and did."""
 
-import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -120,8 +119,8 @@ class Episode:
 
     def changed(self, **attributes: Any) -> "Episode":
         """A shallow copy with other attributes, unchecked."""
-        twin = copy.copy(self)
-        vars(twin).update(attributes, _unpacked=None)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self) | attributes, _unpacked=None)
         return twin
 
     def sensed_by(self, name: str, sensor: Sensor) -> "Episode":

@@ -45,7 +45,8 @@ class SparseDense:
 class SparseConv:
     """Frames in a stack differ little, so a `first` layer may take each channel less the one before it.
 
-    A difference then counts for all later channels too, and gets the sum of their weights.
+    A difference then counts for all later channels too, and gets the sum of their weights. That rounds like any other
+    sum, provided that the channels' weights are alike in size, and that none is a zero which must give exactly zero.
     """
 
     kernel: Tensor
@@ -57,7 +58,7 @@ class SparseConv:
     def __post_init__(self) -> None:
         (rows, columns, units), sizes = self.shape, self.kernel.abs().sum((0, 1, 2))
         self.pitch, self.biases = whole_lanes(units), np.tile(aligned(self.bias), columns)
-        self.may_be_frames = self.first and bool(sizes.max() <= ALIKE * sizes.min())
+        self.may_be_frames = self.first and bool(self.kernel.all() and sizes.max() <= ALIKE * sizes.min())
         run = -(-self.window.width // self.window.sx) * self.pitch
         self.products = rows * columns * self.kernel.numel()
         self.own_products = self.products * self.pitch / units * max(1, NARROWEST / run) / BREAK_EVEN

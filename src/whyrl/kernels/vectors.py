@@ -3,6 +3,7 @@
 Numba's own loops would load and store their sums for every row, and test values one by one.
 """
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -201,29 +202,23 @@ def _pack(_: Any, values: Any, at: Any, first_row: Any, rows: Any, scales: Any, 
     return INT(values, INT, INT, rows, scales, INT), generate
 
 
-@vector_code
-def copy_lanes(_: Any, target: Any, at: Any, values: Any, start: Any) -> Any:
-    """For one vector, `target[at:] = values[start:]`."""
+def _on_lanes(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """A function `(target, at, values, start)` that combines one vector of `values` into one of `target`."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        code = _Code(context, builder, signature, args)
-        target, at, values, start = code.args
-        code.store(code.vector(values, start), target, at)
+    @vector_code
+    def lanes(_: Any, target: Any, at: Any, values: Any, start: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            code = _Code(context, builder, signature, args)
+            target, at, values, start = code.args
+            code.store(combine(builder, code.vector(target, at), code.vector(values, start)), target, at)
 
-    return types.void(target, INT, values, INT), generate
+        return types.void(target, INT, values, INT), generate
+
+    return lanes
 
 
-@vector_code
-def keep_larger(_: Any, largest: Any, at: Any, values: Any, start: Any) -> Any:
-    """For one vector of each, `largest[at:] = maximum(largest[at:], values[start:])`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        code = _Code(context, builder, signature, args)
-        largest, at, values, start = code.args
-        old, new = code.vector(largest, at), code.vector(values, start)
-        code.store(builder.select(builder.fcmp_ordered(">", new, old), new, old), largest, at)
-
-    return types.void(largest, INT, values, INT), generate
+copy_lanes = _on_lanes(lambda _, old, new: new)
+keep_larger = _on_lanes(lambda builder, old, new: builder.select(builder.fcmp_ordered(">", new, old), new, old))
 
 
 @vector_code
