@@ -148,6 +148,12 @@ def test_signs_that_are_not_the_games_own_are_spelt_out(text, game, said):
     assert summary(text, game).removesuffix(" Its outer wall was left off, as every level has one.").endswith(said)
 
 
+@pytest.mark.parametrize("title", ["", "Level 1\n"])
+def test_a_row_of_ids_is_not_taken_for_one_number(title):
+    assert rows(Level.parse(f"{title}0000\n0001\n0002", "zelda")) == ["....", "...#", "...P"]
+    assert rows(Level.parse(f"{title}00 01\n02 00", "zelda")) == [".#", "P."]
+
+
 def test_a_header_that_could_be_tiles():
     header, body = "0,1,2,3,4\n", "0,0,1,0,0\n"
     assert rows(Level.parse(header + body * 5, "sokoban")) == ["..#.."] * 5
@@ -337,12 +343,32 @@ def test_each_ldtk_layer_has_numbers_of_its_own():
         Level.parse(text, "zelda", legend={1: "bat"})
     assert rows(Level.parse(text, "zelda", legend={"Moss.1": "bat"})) == ["#BK", ".PK"]
     assert rows(Level.parse(text, "zelda", legend={"Moss": "nothing"})) == ["#.K", ".PK"]
+    only_moss = {layers[2]["__identifier"]: "nothing", "Sky": "nothing", "Moss.1": "bat"}
+    assert rows(Level.parse(text, "zelda", legend=only_moss)) == [".B.", ".P."]
 
 
 def test_a_level_is_not_saved_as_text_under_a_pictures_name(tmp_path):
     with pytest.raises(WhyrlError, match=r"saves no level as \.png"):
         finished().save(tmp_path / "level.png")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["level.xsb", "level.SOK"])
+def test_only_sokoban_is_saved_as_xsb(tmp_path, name):
+    with pytest.raises(WhyrlError, match="is for whyrl's Sokoban, and this is a zelda level"):
+        finished().save(tmp_path / name)
+    Level.parse("PC.\n#.T", "sokoban").save(tmp_path / name)
+    assert (tmp_path / name).read_text() == "; whyrl level of 2x3\n#####\n#@$ #\n## .#\n#####\n"
+
+
+def test_any_xsb_that_we_save_opens_the_same(rng):
+    """Also with no floor or no crate, which tell XSB from a text grid, and at the agent's size with its wall."""
+    sokoban = GAMES["sokoban"]
+    for size, kinds in itertools.product([(1, 1), (3, 3), (2, 7)], itertools.combinations(range(5), 2)):
+        mixed = rng.choice(kinds, size)
+        for tiles in (mixed, np.pad(mixed, 1, constant_values=1)):
+            text = files.contents(sokoban, files.Found(tiles), "a.xsb")["a.xsb"].decode()
+            assert files.parse(text, files.Request(sokoban)).level().tiles.tolist() == tiles.tolist()
 
 
 def awkward_game():

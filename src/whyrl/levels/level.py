@@ -85,7 +85,7 @@ class Level:
         return problems(self.tiles, Brief(self.game, self.tiles.shape).adjusted(criteria))
 
     def save(self, path: PathLike) -> None:
-        """Write `.json`, a Tiled map (`.tmx` or `.tmj`), `.csv` or text. The last two keep no position."""
+        """Write `.json` or a Tiled map (`.tmx`, `.tmj`), which keep the position, or `.csv`, `.xsb` or text."""
         checked = Level(self.game, self.tiles, self.position)
         files.write(path, self.facts, Found(checked.tiles, checked.position))
 

@@ -13,10 +13,11 @@ import numpy as np
 
 from whyrl.core.errors import WhyrlError
 from whyrl.core.files import PathLike, atomic, check_size, reading
-from whyrl.levels.files import grid, ldtk, own, sheet, tiled, tiled_export, tmx
+from whyrl.levels.files import grid, ldtk, own, sheet, tiled, tiled_export, tmx, xsb
 from whyrl.levels.files.found import MAX_BYTES, MAX_LINES, Entry, Found, Reading, Request, check_count, is_walled
 from whyrl.levels.files.spelling import Spelling
 from whyrl.levels.game import Game, Size, size_text
+from whyrl.levels.games.sokoban import SOKOBAN
 from whyrl.levels.text import decoded
 
 MAX_LINE = 100_000  # Far beyond the widest level, and within what the csv module takes.
@@ -101,6 +102,8 @@ def _parse_lines(lines: list[str], request: Request) -> Reading:
     check_count(max(map(len, lines), default=0), "characters on one line", MAX_LINE)
     game = request.game_of()
     spelling = Spelling(game, request.legend)
+    if lines and lines[0].startswith(xsb.OUR_COMMENT) and xsb.symbols(spelling):
+        return grid.read_our_xsb(lines[1:], request)
     if lines and (stated := SIZE_LINE.fullmatch(lines[0])):
         rows, columns = int(stated[1]), int(stated[2])
         lines, request = lines[1:], replace(request, size=(rows, columns))
@@ -124,6 +127,13 @@ def contents(game: Game, found: Found, name: str) -> dict[str, bytes]:
     suffix = Path(name).suffix.lower()
     if suffix in NOT_WRITTEN:
         raise WhyrlError(f"Cannot write {name}: whyrl saves no level as {suffix}. Use one of {', '.join(SUFFIXES)}.")
+    if suffix in xsb.SUFFIXES:
+        if game.palette != SOKOBAN.palette:
+            raise WhyrlError(
+                f"Cannot write {name}: {suffix} is for whyrl's Sokoban, and this is a {game} level. "
+                f"Use one of {', '.join(SUFFIXES)}."
+            )
+        return {name: xsb.as_text(found.tiles).encode()}
     if suffix in (".tmx", ".tmj"):
         data = tiled_export.as_map(game, found)
         text = tmx.as_text(data) if suffix == ".tmx" else f"{json.dumps(data)}\n"

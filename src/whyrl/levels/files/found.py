@@ -63,7 +63,7 @@ class Found:
             mask[cell] = True
         return mask
 
-    def drop_outer_wall(self, size: Size, *, always: bool = False) -> "Found":
+    def drop_outer_wall(self, size: Size | None, *, always: bool = False) -> "Found":
         """A level is stored without its outer wall. Unless `always`, a ring of wall is that only around `size`."""
         inside = self.tiles[1:-1, 1:-1]
         expected = inside.shape == size or (always and self.tiles.shape != size)

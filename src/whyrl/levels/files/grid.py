@@ -33,15 +33,25 @@ def read(texts: list[str], request: Request) -> Reading:
         make = partial(gvgai.level, Spelling(game, request.legend, notation), size)
         return Reading("a GVGAI level file", game, *split(trimmed, size, make))
     if not own and xsb.fits(used, spelling):
-        _restore_full_rows(lines)
-        make = partial(xsb.level, Spelling(game, request.legend, xsb.NOTATION), size)
-        return Reading("a Sokoban (XSB) file", game, *split(lines, None, make))
+        return _as_xsb(lines, request, size)
     if any(spelling.tile(character) == EMPTY for character in used - {" "}):
         return Reading("a grid of characters", game, *split(trimmed, size, partial(_level, spelling, size)))
     _restore_full_rows(lines)
     _restore_trimmed_rows(lines, size)
     make = partial(_blank_floored, spelling, size)
     return Reading("a grid of characters with blanks for floor", game, *split(lines, None, make))
+
+
+def read_our_xsb(texts: list[str], request: Request) -> Reading:
+    return _as_xsb(_classified(texts, Spelling(request.game_of(), request.legend)), request, None)
+
+
+def _as_xsb(lines: list[Line], request: Request, size: Size | None) -> Reading:
+    """A level of just that `size` keeps its ring of wall."""
+    game = request.game_of()
+    _restore_full_rows(lines)
+    make = partial(xsb.level, Spelling(game, request.legend, xsb.NOTATION), size)
+    return Reading("a Sokoban (XSB) file", game, *split(lines, None, make))
 
 
 def _classified(texts: list[str], spelling: Spelling) -> list[Line]:

@@ -67,7 +67,8 @@ def _level(level: Data, labels: Labels, spelling: Spelling, request: Request) ->
 def _names(layer: Data, labels: Labels, alone: bool, value: int) -> Names:
     """A label may be plural, as in LDtk's own "walls". Each layer counts from 1, so a bare number needs one `alone`."""
     label = labels.get((layer["layerDefUid"], value), "")
-    return label, label.removesuffix("s"), value if alone else f"{layer['__identifier']}.{value}"
+    names = label, label.removesuffix("s"), f"{layer['__identifier']}.{value}"
+    return (*names, value) if alone else names
 
 
 def _offset(layer: Data) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from whyrl.levels.words import place_text
 DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 SAMPLE = 200  # The lines that decide what a file is.
 SURE = 4  # So many cells in a row do not count up by chance.
+RUN_OF_IDS = re.compile(r"0[0-9]+")  # Alone on its line, 0001 is four tiles, though it could be read as the id 1.
 NUMBERS = [str(number) for number in range(10 * MAX_SIDE)]
 LABELS = (NUMBERS, NUMBERS[1:], list(string.ascii_uppercase))
 
@@ -44,6 +45,7 @@ def delimiter_of(texts: list[str], spelling: Spelling) -> str | None:
 
     best = max(DELIMITERS, key=tiles_with)
     in_runs = sum(len(word) for text in sample for word in text.split() if is_run(word))
+    in_runs += sum(len(line) for line in map(str.strip, sample) if RUN_OF_IDS.fullmatch(line))
     if tiles_with(best) <= in_runs:
         return None
     if best != " ":

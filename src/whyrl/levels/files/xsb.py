@@ -6,12 +6,21 @@ import scipy
 from whyrl.levels.files.found import Found, UnsupportedLevel
 from whyrl.levels.files.sections import Row, without_margins
 from whyrl.levels.files.spelling import Spelling, check_sides
-from whyrl.levels.game import EMPTY, WALL, Size
+from whyrl.levels.game import EMPTY, WALL, Size, size_text
 from whyrl.levels.words import place_text
 
 NOTATION = {"#": "wall", "@": "player", "$": "crate", ".": "target", "-": "floor", "_": "floor"}
 ON_A_TARGET = {"*": "a crate", "B": "a crate", "+": "the player"}
 BLANKS = {" ", "-", "_"}
+SUFFIXES = (".xsb", ".sok")
+WRITTEN = " #@$."  # By Sokoban's tile ids.
+OUR_COMMENT = "; whyrl level of"  # It tells us that "." is a target and the ring of wall the outer one, in any level.
+
+
+def as_text(tiles: np.ndarray) -> str:
+    """A Sokoban level with its outer wall, as other programs expect it."""
+    rows = ("".join(WRITTEN[tile] for tile in row) for row in np.pad(tiles, 1, constant_values=WALL).tolist())
+    return "\n".join([f"{OUR_COMMENT} {size_text(tiles.shape)}", *rows, ""])
 
 
 def symbols(spelling: Spelling) -> set[str]:
@@ -27,7 +36,7 @@ def fits(used: set[str], spelling: Spelling) -> bool:
     return blank_floor or (not ours and not used.isdisjoint("$*+"))
 
 
-def level(spelling: Spelling, size: Size, rows: list[Row]) -> Found:
+def level(spelling: Spelling, size: Size | None, rows: list[Row]) -> Found:
     texts = without_margins(rows)
     width = max(map(len, texts))
     check_sides(len(texts), width)
