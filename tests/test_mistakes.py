@@ -99,6 +99,16 @@ def test_the_last_chance_is_found_and_what_if_proves_it(cost, presses, step):
     assert np.array_equal(found.frames.unpacked(), other.frames[: len(found.frames)])
 
 
+def test_an_escape_is_drawn_as_the_episode_was():
+    class Shaded(Road):
+        def render(self):
+            return super().render()[..., 0] / 255
+
+    agent = driver(Shaded)
+    (found,) = whyrl.mistakes(agent, whyrl.record(agent, greedy=True))
+    assert found.frames.unpacked()[:2, 0, 0].tolist() == [[22] * 3, [123] * 3]
+
+
 @pytest.mark.parametrize(
     ("game", "scores", "outputs", "instead"),
     [(Wheel, (0.5, 0), "actions", [0.5, -1]), (Pedals, (0, 1, 1, 0, 0), "logits", [1, 2])],

@@ -77,7 +77,7 @@ def test_a_summary_gives_the_games_mean_and_the_losses_that_were_left_out():
     episode = with_hindsight(episode, [Loss("life", 0, 1)], [])
     lines = summary([whyrl.explain(rater(3, 2, 1), episode, "gradient")]).splitlines()
     assert lines[1] == "Its 2 whole games scored 3 on average."
-    assert lines[-1].startswith("2 more lost lives were not looked into")
+    assert lines[-1].startswith("At least 2 more lost lives were not looked into")
 
 
 def test_close_ratings_get_close_bars():

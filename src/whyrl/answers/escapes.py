@@ -12,7 +12,7 @@ from whyrl.core.frames import Frames, colour_frames
 from whyrl.core.hindsight import Loss
 from whyrl.core.phrases import phrase
 from whyrl.play.futures import Future, play
-from whyrl.play.gym import GymWorld
+from whyrl.play.gym import GymWorld, rendered
 from whyrl.play.moves import Moves
 from whyrl.play.replay import Game, Replay
 
@@ -117,8 +117,9 @@ class Attempt(Future):
         if isinstance(game, GymWorld):
             self.lives = game.last_info.get("lives")
         replay = self.search.replay
-        if self.proof and replay.episode.screens and game.env.render_mode == "rgb_array":
-            self.pictures.append(np.array(game.env.render()))
+        draws = self.proof and replay.episode.screens and game.env.render_mode == "rgb_array"
+        if draws and (picture := rendered(game.env)) is not None:
+            self.pictures.append(picture)
         if replay.own_game and replay.emulator:
             self.raw_frames.append(replay.emulator.env.frames[-1])
         self.avoids = ended or (self.now == self.stop and not setback.must_win)

@@ -90,13 +90,13 @@ class GymWorld:
         if own_preprocessing(self.env):
             notes["extras"] = self.env.get_wrapper_attr("extras")()
         if self.frames and self.env.render_mode == "rgb_array":
-            notes["frame"] = _rendered(self.env)
+            notes["frame"] = rendered(self.env)
             self.frames = notes["frame"] is not None
         return notes
 
 
-def _rendered(env: Env) -> np.ndarray | None:
-    """As RGB, from grey or RGBA too. Many an environment takes a render mode and draws nothing."""
+def rendered(env: Env) -> np.ndarray | None:
+    """As RGB bytes, from floats, grey or RGBA too. Many an environment takes a render mode and draws nothing."""
     try:
         drawn = env.render()
     except NotImplementedError:
@@ -106,4 +106,4 @@ def _rendered(env: Env) -> np.ndarray | None:
         return None
     if picture.dtype.kind == "f" and picture.max() <= 1:
         picture = picture * 255
-    return np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3))
+    return np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3)).astype(np.uint8)

@@ -251,13 +251,13 @@ def shares_of(result: Explanation) -> list[tuple[str, float]]:
 
 
 def left_out(episode: Episode) -> str:
-    """A review looks into only the first few losses."""
+    """A review looks into only the first few losses. An episode does not show whether a game's end took a life."""
     if episode.lives is None or LOSSES not in episode.extras:
         return ""
     lost = np.flatnonzero(np.diff(episode.lives.astype(int)) < 0)
     count = sum(not episode.extras[LOSSES][step] for step in lost)
     lives = "1 more lost life was" if count == 1 else f"{count:,} more lost lives were"
-    return f"{lives} not looked into: whyrl.mistakes looks into all." if count else ""
+    return f"At least {lives} not looked into: whyrl.mistakes looks into all." if count else ""
 
 
 def told(loss: Loss) -> str:
