@@ -129,6 +129,18 @@ def test_a_homemade_environment_plays_also_under_an_id(monkeypatch):
         assert (episode.env, episode.frames, episode.lives.tolist()) == (name, None, [3, 3, 2, 2, 3, 3, 2, 2, 3])
 
 
+def test_a_factory_that_needs_a_render_mode_is_always_given_one():
+    modes = []
+
+    def make(render_mode):
+        modes.append(render_mode)
+        return Homemade()
+
+    for frames in (True, False):
+        whyrl.record(nn.Linear(4, 2), env=make, steps=1, frames=frames)
+    assert modes == ["rgb_array", None]
+
+
 @pytest.mark.parametrize(
     ("drawn", "shade"),
     [(None, None), (np.full((5, 6, 4), 51, np.uint8), 51), (np.full((5, 6, 3), 0.2), 51), (np.full((5, 6), 51), 51)],

@@ -19,7 +19,7 @@ from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from stable_baselines3.common.vec_env import VecEnvWrapper, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 from torch import nn
 
 import whyrl
@@ -311,9 +311,29 @@ def test_a_plain_wrapper_may_change_observations_too():
             return reward / 2
 
     mirrored, stingy = (make(PPO, make_vec_env("CartPole-v1", wrapper_class=kind)) for kind in (Mirror, Stingy))
-    with pytest.raises(WhyrlError, match="trained under Mirror"):
-        whyrl.record(mirrored, env="CartPole-v1")
-    assert len(whyrl.record(stingy, env="CartPole-v1", steps=2, frames=False)) == 2
+    for env in ("CartPole-v1", None):
+        with pytest.raises(WhyrlError, match="trained under Mirror"):
+            whyrl.record(mirrored, env=env)
+    for agent in (stingy, mirrored.policy):
+        assert len(whyrl.record(agent, env="CartPole-v1", steps=2, frames=False)) == 2
+
+
+def test_wrappers_in_other_processes_are_known_by_name():
+    class Elsewhere(VecEnv):
+        """As with a `SubprocVecEnv`, only questions reach its environment."""
+
+        def __init__(self, env):
+            self.get_attr = lambda name, indices=None: [getattr(env, name)]
+            super().__init__(1, env.observation_space, env.action_space)
+
+    Elsewhere.__abstractmethods__ = frozenset()
+    rewards, observations = (
+        make(PPO, Elsewhere(kind(gymnasium.make("CartPole-v1"), lambda x: 2 * x, *rest)))
+        for kind, *rest in ([gymnasium.wrappers.TransformReward], [gymnasium.wrappers.TransformObservation, None])
+    )
+    assert len(whyrl.record(rewards, env="CartPole-v1", steps=2, frames=False)) == 2
+    with pytest.raises(WhyrlError, match="trained under TransformObservation"):
+        whyrl.record(observations, env="CartPole-v1")
 
 
 def test_a_zoo_wrapper_that_keeps_the_shape_is_not_left_out(tmp_path):
@@ -339,15 +359,16 @@ def test_a_live_model_brings_its_environments_settings():
 
 
 def test_a_live_model_brings_its_atari_settings():
-    def atari(**emulator):
+    def atari(stack=4, **emulator):
         vector = make_atari_env("ALE/Breakout-v5", env_kwargs=emulator, wrapper_kwargs={"noop_max": 0})
-        return make(DQN, VecFrameStack(vector, 4), "CnnPolicy", {"features_extractor_kwargs": {"features_dim": 8}})
+        return make(DQN, VecFrameStack(vector, stack), "CnnPolicy", {"features_extractor_kwargs": {"features_dim": 8}})
 
     model = atari(repeat_action_probability=0, full_action_space=True)
     agent = whyrl.load(model)
     settings = agent.preprocessing
     assert (agent.env, settings.skip, settings.sticky, settings.full_actions) == ("ALE/Breakout-v5", 16, 0, True)
-    assert whyrl.load(atari()).preprocessing == replace(settings, sticky=0.25, full_actions=False)
+    unstacked = whyrl.record(atari(stack=1), steps=1, frames=False)  # One more stack of one would fit too.
+    assert unstacked.preprocessing == replace(settings, stack=1, sticky=0.25, full_actions=False)
 
 
 @pytest.mark.parametrize(

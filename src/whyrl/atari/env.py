@@ -132,9 +132,8 @@ class AtariEnv(gymnasium.Env[np.ndarray, int]):
     def _grab(self, slot: int) -> None:
         screen = self._screens[slot]
         self.ale.getScreen(screen)
-        if not self._blind and cv2.countNonZero(
-            cv2.LUT(screen, self._unseen)
-        ):  # The emulator does not tell its palette.
+        # The emulator does not tell its palette.
+        if not self._blind and cv2.countNonZero(cv2.LUT(screen, self._unseen)):
             self._palette[screen], self._unseen[screen] = self.ale.getScreenRGB(), 0
 
     def _frame(self) -> np.ndarray:

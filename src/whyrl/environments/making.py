@@ -89,8 +89,11 @@ def _from_factory(factory: Any, rendering: dict[str, str]) -> Env:
     env = factory
     for _ in range(2):
         if callable(env) and not isinstance(env, gymnasium.Env):
-            asks = "render_mode" in inspect.signature(env).parameters
-            env = env(**rendering) if asks else env()
+            asked = inspect.signature(env).parameters.get("render_mode")
+            if asked and asked.default is asked.empty:
+                env = env(render_mode=rendering.get("render_mode"))
+            else:
+                env = env(**rendering) if asked else env()
     if is_vector(env):
         return single(env)
     if not isinstance(env, gymnasium.Env):

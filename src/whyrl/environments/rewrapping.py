@@ -29,16 +29,14 @@ def as_trained(env: Env, wrappers: Sequence[Wrapper], sensors: Mapping[str, Sens
 
     An agent's own statistics are a layer of its network, so it is never given normalised observations.
     """
-    unknown = [wrapper for wrapper in wrappers if isinstance(wrapper, Unknown)]
-    if unknown and _is_bare(env):
-        raise WhyrlError(
-            f"{agent} was trained under {unknown[0].name}, which whyrl cannot rebuild. {unknown[0].advice}"
-        )
+    if _is_bare(env):
+        refuse_unknown(wrappers, agent)
     if any(isinstance(wrapper, Statistics) for wrapper in wrappers):
         env = _unnormalised(env, wrappers, agent)
     outside = [wrapper for wrapper in wrappers if not isinstance(wrapper, Statistics)]
-    firsts = range(len(outside) + 1)
-    for first in firsts if _is_bare(env) else reversed(firsts):  # A wrapper may change the view and keep the shape.
+    # A wrapper may change the view and keep the shape. whyrl's own Atari environment has stacked its frames already.
+    firsts, lacks_all = range(len(outside) + 1), _is_bare(env) and not own_preprocessing(env)
+    for first in firsts if lacks_all else reversed(firsts):
         wrapped = env
         try:
             for wrapper in outside[first:]:
@@ -48,6 +46,11 @@ def as_trained(env: Env, wrappers: Sequence[Wrapper], sensors: Mapping[str, Sens
         if _fits(wrapped, sensors):
             return wrapped
     return env
+
+
+def refuse_unknown(wrappers: Sequence[Wrapper], agent: str) -> None:
+    if unknown := next((wrapper for wrapper in wrappers if isinstance(wrapper, Unknown)), None):
+        raise WhyrlError(f"{agent} was trained under {unknown.name}, which whyrl cannot rebuild. {unknown.advice}")
 
 
 def layers(env: Any) -> list[Any]:

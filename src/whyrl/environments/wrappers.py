@@ -16,7 +16,7 @@ from whyrl.core.batches import ONLY, Named, as_given, by_name
 
 Env = gymnasium.Env[Any, Any]
 Wrapper = Callable[[Env], Env]
-BOOKKEEPING = {"Monitor", "RecordEpisodeStatistics", "RecordVideo", "ClipReward", "NormalizeReward"}
+BOOKKEEPING = {"Monitor", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "ClipReward", "NormalizeReward"}
 # Those that a file may name. They only change the form of an observation.
 LIBRARY_WRAPPERS = {
     "gymnasium.wrappers": ("FlattenObservation", "FilterObservation"),

@@ -11,6 +11,7 @@ from whyrl.core.files import check_size
 from whyrl.core.progress import track
 from whyrl.core.shortfall import shortfall
 from whyrl.environments.making import atari_game, opened
+from whyrl.environments.rewrapping import refuse_unknown
 from whyrl.graph.threads import one_thread
 from whyrl.loaders.loading import as_agent
 from whyrl.play.collecting import collect
@@ -63,6 +64,7 @@ def record(
 def env_of(agent: Agent, env: Any) -> Any:
     """The environment that was given, or else the agent's own."""
     if env is None and agent.env is None:
+        refuse_unknown(agent.wrappers, agent.name)  # Naming the environment would not do.
         raise WhyrlError(
             f"{agent.name} does not say what it plays. Name the environment with --env (in Python, env=). "
             "Without one, states that were logged elsewhere can still be explained, with --states FILE."

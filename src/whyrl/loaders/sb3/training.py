@@ -1,5 +1,6 @@
 """What a live model's `VecEnv` shows about how it is trained."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,7 +15,10 @@ from whyrl.environments.rewrapping import layers
 from whyrl.environments.vector import peeled
 from whyrl.environments.wrappers import BOOKKEEPING, ChannelsFirst, TimeFeature, Unknown, Wrapper, named_wrapper
 
-OWN_ENV = "Play it in its own environment: env=model.get_env()."
+OWN_ENV = (
+    "Play it in its own environment: env=model.get_env(). If that wrapper changes no observation and no action, you "
+    "may instead load model.policy, with any VecNormalize as normalization=, and play it anywhere."
+)
 ATARI = {  # Those that a `Preprocessing` stands for.
     *("AtariWrapper", "NoopResetEnv", "MaxAndSkipEnv", "EpisodicLifeEnv", "FireResetEnv", "WarpFrame"),
     *("ClipRewardEnv", "StickyActionEnv", "AtariPreprocessing", "FrameStackObservation"),
@@ -40,15 +44,20 @@ def as_it_trains(agent: Agent, vector: Any) -> Agent:
     inner = [_wrapper(each, rest) for each in listed]
     if not any(isinstance(wrapper, Unknown) for wrapper in inner):
         return replace(agent, env=env, wrappers=(*inner, *outer))
-    unseen = _unseen_by_the_agent(rest)
+    unseen = _unseen_by_the_agent(rest, listed)
     inner = [wrapper for wrapper in inner if not (isinstance(wrapper, Unknown) and wrapper.name in unseen)]
     return replace(agent, wrappers=(*inner, *outer))
 
 
-def _unseen_by_the_agent(vector: Any) -> set[str]:
-    """The wrappers that change no observation and no action. Those in other processes cannot be looked at."""
+def _unseen_by_the_agent(vector: Any, listed: list[Any]) -> set[str]:
+    """The wrappers that change no observation and no action. Those in other processes are known only by name."""
     harmless = gymnasium.Wrapper.step, gymnasium.RewardWrapper.step
-    kinds = [type(layer) for layer in layers(vector.envs[0])] if hasattr(vector, "envs") else []
+    kinds: list[Any]
+    if hasattr(vector, "envs"):
+        kinds = [type(layer) for layer in layers(vector.envs[0])]
+    else:
+        named = [getattr(sys.modules.get(each.entry_point.partition(":")[0]), each.name, None) for each in listed]
+        kinds = [kind for kind in named if isinstance(kind, type)]
     return {kind.__name__ for kind in kinds if kind.step in harmless and kind.reset is gymnasium.Wrapper.reset}
 
 
