@@ -298,6 +298,9 @@ def test_a_slow_map_holds_nothing_up_and_no_old_one_stands_in(studio):
     expect(studio.locator("#sentence")).to_contain_text("since there are 2 keys")
     expect(studio.locator("#caption")).to_have_text("Working out the map…")
     expect(studio.locator("#legend")).not_to_contain_text("points")
+    studio.get_by_role("button", name="What it will change").click()
+    assert "the next one changed" in studio.text_content("#caption")
+    studio.get_by_role("button", name="What is worth changing").click()
     held[0].continue_()
     expect(studio.locator("#caption")).to_contain_text("Best single change: erase the key")
 

@@ -34,7 +34,7 @@ function drawBoard() {
   const legend = element("div", { id: "legend", className: "legend" }, ...keys);
   if (!legend.isEqualNode($("legend"))) $("legend").replaceWith(legend); // Else the page is laid out again for nothing.
   const caption = shown.map ? capital(setup.maps.find(({ name }) => name === view.map).caption) : "";
-  $("caption").textContent = late.has("survey") ? "Working out the map…" : `${caption} ${shown.note ?? ""}`;
+  $("caption").textContent = isSurveyed() && late.has("survey") ? "Working out the map…" : `${caption} ${shown.note ?? ""}`;
 }
 
 /** The answer that holds the chosen map, as far as there is one. */

@@ -22,6 +22,9 @@ function ask(what, more = {}) {
 
 const stored = (key) => JSON.parse(localStorage.getItem(key));
 
+/** Whether the chosen map takes a request of its own. */
+const isSurveyed = () => view.map.endsWith("-based");
+
 function setView(change) {
   view = { ...view, ...change };
   localStorage.setItem("whyrl/view", JSON.stringify(view));
@@ -105,9 +108,8 @@ async function update() {
   delete document.body.dataset.ready;
   $("error").hidden = true;
   dropWhatNoLongerFits();
-  const isSurveyed = view.map.endsWith("-based");
-  if (!isSurveyed) survey = null;
-  const answers = Promise.all([refreshReport(), refreshAnalysis(), isSurveyed && refreshSurvey()]);
+  if (!isSurveyed()) survey = null;
+  const answers = Promise.all([refreshReport(), refreshAnalysis(), isSurveyed() && refreshSurvey()]);
   showWork(); // The server works meanwhile.
   if (!isRunning()) work.store();
   await answers;
