@@ -154,6 +154,11 @@ def test_a_row_of_ids_is_not_taken_for_one_number(title):
     assert rows(Level.parse(f"{title}00 01\n02 00", "zelda")) == [".#", "P."]
 
 
+def test_spaces_between_all_the_tiles_are_not_floor():
+    assert rows(Level.parse("# # #\n# P #", "zelda")) == ["###", "#P#"]
+    assert rows(Level.parse("# # #\n#   #", "zelda")) == ["#.#.#", "#...#"]
+
+
 def test_a_header_that_could_be_tiles():
     header, body = "0,1,2,3,4\n", "0,0,1,0,0\n"
     assert rows(Level.parse(header + body * 5, "sokoban")) == ["..#.."] * 5

@@ -52,9 +52,10 @@ def delimiter_of(texts: list[str], spelling: Spelling) -> str | None:
         return best
     rows = [row for row in rows_of(sample, " ") if all(spelling.tile(cell) is not None or is_run(cell) for cell in row)]
     cells = {cell for row in rows for cell in row}
-    # With no sign for floor, or with tiles that touch, the spaces are themselves the floor.
+    # The spaces are themselves the floor if tiles touch, or if they are uneven and no sign stands for it.
     spelt_floor = any(spelling.tile(cell) == EMPTY or len(cell) > 1 or cell.isdigit() for cell in cells)
-    return " " if spelt_floor and not any(map(is_run, cells)) else None
+    even = len(set(map(len, rows))) == 1 and all(text == " ".join(text.split()) for text in texts[:SAMPLE])
+    return " " if (spelt_floor or even) and not any(map(is_run, cells)) else None
 
 
 def rows_of(texts: Sequence[str], delimiter: str) -> list[list[str]]:
