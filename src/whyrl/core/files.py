@@ -94,5 +94,5 @@ def reading(path: PathLike, kind: str, limit: int) -> Iterator[Path]:
 
 
 def check_version(found: object, newest: int) -> None:
-    if str(found) not in map(str, range(1, newest + 1)):
+    if str(found).removesuffix(".0") not in map(str, range(1, newest + 1)):
         raise WhyrlError(f"its format is version {found}, and this whyrl reads up to {newest}. Upgrade whyrl.")

@@ -86,7 +86,7 @@ METHODS = {
             "Hiding what speaks for the action lowers its rating; hiding what speaks against it raises it.",
             style="sign",
             on_cells={"patch": 1},
-            chunk=64,
+            chunk=256,
         ),
         _perturbing(
             "blur",

@@ -83,7 +83,7 @@ class Perturbation:
         query, source, count = self.query, self.sense.op, len(block.corners)
         weights = _spread(block.corners, block.weights, torch.Size([1, source.size])).flatten(1).to(change.device)
         slopes = vector_slopes(query.graph, self.output, source, change.device)
-        size = max(1, 2 * query.graph.rows // count)
+        size = max(1, query.graph.rows // count)
         for start in range(0, len(change), size):
             states = slice(start, start + size)
             deltas = weights * change[states, None]
