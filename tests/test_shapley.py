@@ -226,6 +226,13 @@ def test_more_runs_than_the_limit_are_refused():
         whyrl.explain(nn.Linear(100, 2), states(8, (100,)), samples=100_000)
 
 
+def test_a_feature_that_is_never_read_is_never_named():
+    network = Custom(lambda _, x: torch.cat([x[:, :1] - x[:, 1:2], x[:, :1] * 0 + 9, x[:, 1:2] * 0.3], 1))
+    result = whyrl.explain(network, states(60, (4,), low=-1))
+    assert {part.name for reason in result.reasons for part in reason.parts} == {"feature 0", "feature 1"}
+    assert result.totals["feature 2"] == result.totals["feature 3"] == 0
+
+
 def test_features_of_one_name_are_refused():
     with pytest.raises(WhyrlError, match="Several features are named 'x'"):
         whyrl.Episode(states(2, (3,)), feature_names=["x", "y", "x"])

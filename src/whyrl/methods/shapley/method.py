@@ -24,6 +24,7 @@ HELD = 2**21  # Mixtures whose worth is held at once.
 MOST_PLACES = 64  # That a reason lists for one part.
 SLIGHT = 0.05  # A part with less than this share of the largest effect is no reason.
 SLIGHT_IF_USUAL = 0.5  # The same, for a part that is as it is in most baselines: taking it out makes a rare state.
+ROUNDING = 1e-7  # Of a float32. A part that the network never reads may get this share of its output.
 TRIES = 56  # Every pair and triple of the strongest parts.
 
 
@@ -60,14 +61,16 @@ class Shapley:
     def __call__(self, query: Query) -> Arrays:
         target = query.target(self.target)
         mixer = self._mixer(query, target.op)
-        estimate = self.plan.estimate(finite(mixer.worth(self.plan, target.amount)), mixer.differs)
+        worth = finite(mixer.worth(self.plan, target.amount))
+        estimate = self.plan.estimate(worth, mixer.differs)
         arrays = {
             **query.maps(lambda sense: self._spread(estimate.values, sense)),
             **query.maps(lambda sense: self._spread(estimate.errors, sense), "errors"),
             "unassigned": estimate.start.astype(np.float32),
         }
         if self.target == "advantage":
-            arrays["reasons"] = self._reasons(query, mixer, estimate.values)
+            real = np.abs(estimate.values) > ROUNDING * np.abs(worth).max(1, keepdims=True)
+            arrays["reasons"] = self._reasons(query, mixer, np.where(real, estimate.values, 0))
         return arrays
 
     def _mixer(self, query: Query, output: Op) -> Mixer:
