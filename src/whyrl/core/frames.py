@@ -50,7 +50,12 @@ def colour_frames(pictures: Iterable[np.ndarray]) -> Frames | None:
                 f"A frame is {picture.dtype} of shape {picture.shape}. Frames are uint8 (rows, columns, 3), "
                 "from 0 to 255: convert them first."
             )
-        colour = np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3))
+        colour = as_rgb(picture)
         frames = frames or Frames(colour.shape)
         frames.append(colour)
     return frames
+
+
+def as_rgb(picture: np.ndarray) -> np.ndarray:
+    """From grey, RGB or RGBA."""
+    return np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3))

@@ -12,7 +12,7 @@ from torch import Tensor
 from whyrl.core.errors import WhyrlError
 from whyrl.graph.ops import Constant, Gather, Input, Op
 
-MOST_NUMBERS = 2**28  # In one pass. An Atari network has 70,000, and a ResNet-50 about 40 million.
+MOST_NUMBERS = 2**28  # In one pass. An Atari network has about 70,000.
 
 
 class Ledger:

@@ -45,9 +45,10 @@ class Target:
         slopes, squashed = self.direction[states], self._squashed(y, states)
         if self.aim.squash == "none":
             return slopes
-        chances = squashed if self.aim.squash == "probability" else np.exp(squashed)
         if self.aim.squash == "probability":
-            slopes = slopes * chances
+            chances, slopes = squashed, slopes * squashed
+        else:
+            chances = np.exp(squashed)
         return np.hstack([slopes[:, s] - chances[:, s] * slopes[:, s].sum(1, keepdims=True) for s in self.spans])
 
     def _squashed(self, y: np.ndarray, states: Any) -> np.ndarray:

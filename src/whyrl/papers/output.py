@@ -6,19 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from whyrl.core.files import atomic
+from whyrl.evaluation.writing import number
 
 VERSION = 1
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    lines = [f"| {' | '.join(map(_cell, row))} |" for row in [header, ["---"] * len(header), *rows]]
+    lines = [f"| {' | '.join(map(number, row))} |" for row in [header, ["---"] * len(header), *rows]]
     return "\n".join([f"## {title}\n", *lines])
-
-
-def _cell(value: Any) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
 def write_results(folder: Path, results: dict[str, Any], tables: Sequence[str]) -> str:

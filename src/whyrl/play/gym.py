@@ -11,6 +11,7 @@ from whyrl.core.actions import Actions
 from whyrl.core.batches import by_name, numbers
 from whyrl.core.episode import Episode
 from whyrl.core.errors import WhyrlError
+from whyrl.core.frames import as_rgb
 from whyrl.environments.making import name_of, own_preprocessing
 from whyrl.environments.rewrapping import as_trained
 from whyrl.environments.spaces import actions_of, entries_of, sensors_of
@@ -106,4 +107,4 @@ def rendered(env: Env) -> np.ndarray | None:
         return None
     if picture.dtype.kind == "f" and picture.max() <= 1:
         picture = picture * 255
-    return np.broadcast_to(np.atleast_3d(picture)[..., :3], (*picture.shape[:2], 3)).astype(np.uint8)
+    return as_rgb(picture).astype(np.uint8)

@@ -19,6 +19,7 @@ from whyrl.methods.regions import Partition, partition
 from whyrl.methods.sentences import Wording, reason
 from whyrl.methods.shapley.coalitions import plan
 from whyrl.methods.shapley.mixing import Mixer
+from whyrl.objects.lists import members_of
 
 HELD = 2**21  # Mixtures whose worth is held at once.
 MOST_PLACES = 64  # That a reason lists for one part.
@@ -129,10 +130,8 @@ def _whereabouts(parts: Partition) -> list[dict[str, Any]]:
     """For each part, its sensor and its places in that sensor's map, or for a large one the box round them."""
     found: list[dict[str, Any]] = [{} for _ in parts.names]
     for name, labels in parts.labels.items():
-        order = np.argsort(labels, axis=None, kind="stable")
-        numbers, starts = np.unique(labels.ravel()[order], return_index=True)
-        for part, places in zip(numbers.tolist(), np.split(order, starts[1:]), strict=True):
-            if part < 0:
+        for part, places in enumerate(members_of(labels, len(parts))):
+            if not len(places):
                 continue
             where: dict[str, Any] = {"places": places.tolist()}
             if len(places) > MOST_PLACES and labels.ndim == 2:
